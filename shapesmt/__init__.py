@@ -1,0 +1,16 @@
+"""An SMT-backed verifier of tensor shape constraints."""
+
+from shapesmt import ops
+from shapesmt.api import Spec, load
+from shapesmt.errors import SpecError
+from shapesmt.frontends.python.binding import dynamic_dim
+from shapesmt.frontends.python.custom_ops import op, require
+from shapesmt.frontends.python.sizes import Dim, dims, maximum, minimum, where
+from shapesmt.frontends.python.tensors import Tensor
+from shapesmt.report.report import Report
+from shapesmt.smt import Undecided
+
+__all__ = [
+    "Dim", "Report", "Spec", "SpecError", "Tensor", "Undecided", "dims", "dynamic_dim", "load", "maximum",
+    "minimum", "op", "ops", "require", "where",
+]  # fmt: skip

@@ -1,0 +1,3 @@
+from shapesmt.cli import main
+
+main(prog_name="shapesmt")

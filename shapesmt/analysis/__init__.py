@@ -1,0 +1,1 @@
+"""The answers: verdict, conflict, counterexamples, valid sizes and tightened ranges."""

@@ -1,0 +1,134 @@
+"""Going through the requirements in order, to find those that can be the first to fail."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from shapesmt.analysis.region import Region
+from shapesmt.analysis.result import Finding, Remark, Result, Sizes, filled, size_order, sizes_text
+from shapesmt.smt import OutOfTime, Solution, Undecided
+from shapesmt.spec.constraints import Constraints, Requirement
+from shapesmt.terms import Bool, Evaluator, Facts, either, negate, variables_of
+
+_MAX_REMARKS = 20
+
+
+class Failures:
+    def __init__(self, constraints: Constraints, declared: Region, facts: Facts) -> None:
+        self._constraints = constraints
+        self._facts = facts
+        # The sizes that pass the requirements so far.
+        self._passing = declared.where()
+        # The requirements that the earlier ones are not known to imply, simplified for the declared sizes.
+        self.binding: list[tuple[Requirement, Bool]] = []
+        self.is_complete = True
+
+    def certain(self) -> Iterator[tuple[Requirement, Bool]]:
+        """Each requirement, with a condition that is false only where it surely fails."""
+        doubts: dict[int, list[Bool]] = {}
+        for gap in self._constraints.gaps:
+            if gap.trusted is not None and self._facts.simplify(gap.condition) is not False:
+                doubts.setdefault(gap.trusted, []).append(gap.condition)
+        doubted: Bool = False
+        for i, requirement in enumerate(self._constraints.requirements):
+            if i in doubts:
+                doubted = either(doubted, *(gap for gap in doubts[i] if self._is_possible(gap)))
+            yield requirement, either(requirement.condition, doubted)
+
+    def _is_possible(self, gap: Bool) -> bool:
+        try:
+            return self._passing.find(gap, quick=True) is not None
+        except Undecided:
+            return True
+
+    def search(self, result: Result) -> None:
+        findings: dict[object, Finding] = {}
+        for requirement, original in self.certain():
+            condition = self._facts.simplify(original)
+            try:
+                witness = None if condition is True else self._witness(negate(condition))
+            except Undecided as error:
+                self.is_complete = False
+                if isinstance(error, OutOfTime):
+                    raise
+                if len(result.undecided) < _MAX_REMARKS:
+                    result.undecided.append(
+                        Remark(f"could not decide a requirement: {error}", requirement.origin)
+                    )
+            else:
+                if witness is None:
+                    result.requirements_held += 1
+                    continue
+                # The same step on another path is the same finding.
+                step = (
+                    requirement.origin,
+                    tuple(part for part in requirement.message if isinstance(part, str)),
+                )
+                key = step if requirement.when is not True else requirement
+                finding = self._finding(requirement, self._smallest(condition, witness, requirement, result))
+                findings[key] = min(
+                    findings.get(key, finding), finding, key=lambda f: size_order(f.counterexample)
+                )
+                result.findings, result.verdict = list(findings.values()), "refuted"
+            self.binding.append((requirement, condition))
+            self._passing.add(condition)
+            if condition is False:
+                return
+
+    def _witness(self, broken: Bool) -> Solution | None:
+        if self._passing.find(broken) is None:
+            return None
+        return self._passing.solver.find([*self._passing.formulas, broken])
+
+    def _smallest(
+        self, condition: Bool, witness: Solution, requirement: Requirement, result: Result
+    ) -> Solution:
+        try:
+            return self._passing.smallest(negate(condition)) or witness
+        except Undecided as error:
+            result.undecided.append(
+                Remark(f"a smaller counterexample may exist: {error}", requirement.origin)
+            )
+            return witness
+
+    def at(self, point: Solution) -> tuple[Sizes, Evaluator]:
+        """The dims' values, and an evaluator. A variable that nothing constrains is 0."""
+        variables = [item.var for item in (*self._constraints.dims.values(), *self._constraints.outcomes)]
+        whole = {v: point.get(v, 0) for v in variables}
+        return {name: whole[dim.var] for name, dim in self._constraints.dims.items()}, Evaluator(whole)
+
+    def _finding(self, requirement: Requirement, point: Solution) -> Finding:
+        sizes, value = self.at(point)
+        # The replay uses the requirement as it was written, not as it was simplified.
+        if value(requirement.condition):
+            raise Undecided(
+                f"the failure at {sizes_text(sizes)} did not survive a replay; please report this"
+            )
+        shapes = [(name, f"{x.dtype}{[value(size) for size in x.shape]}") for name, x in requirement.operands]
+        used = variables_of(requirement.condition)
+        outcomes = [
+            Remark(f"when {outcome.op} gives size {value(outcome.var)}", outcome.origin)
+            for outcome in self._constraints.outcomes
+            if outcome.var in used
+        ]
+        return Finding(requirement.origin, filled(requirement.message, value), sizes, shapes, outcomes)
+
+    def open_gaps(self, result: Result) -> list[Bool]:
+        """The gaps that matter: those at sizes that are not known to fail anyway."""
+        found: list[Bool] = []
+        reported: set[tuple[object, str]] = set()
+        if self._constraints.gaps and self._passing.is_empty():
+            return found
+        for gap in self._constraints.gaps:
+            condition = self._facts.simplify(gap.condition)
+            point = (
+                None if condition is False else self._witness(condition) and self._passing.smallest(condition)
+            )
+            if point is None:
+                continue
+            found.append(condition)
+            if (gap.origin, gap.reason) not in reported and len(reported) < _MAX_REMARKS:
+                reported.add((gap.origin, gap.reason))
+                where = "" if condition is True else f" (first at {sizes_text(self.at(point)[0])})"
+                result.undecided.append(Remark(gap.reason + where, gap.origin))
+        return found

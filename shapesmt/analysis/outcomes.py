@@ -1,0 +1,84 @@
+"""Removing data-dependent sizes from a formula that must hold whatever the data is."""
+
+from __future__ import annotations
+
+from shapesmt.analysis.region import Region
+from shapesmt.smt import Undecided
+from shapesmt.spec.constraints import Constraints, Outcome
+from shapesmt.terms import (
+    Bool,
+    Evaluator,
+    Formula,
+    Int,
+    all_of,
+    floordiv,
+    implies,
+    negate,
+    same,
+    substitute,
+    term_of,
+    variables_of,
+    walk,
+    within,
+)
+from shapesmt.terms.polynomial import split_linear
+
+_MAX_INSTANCES = 48
+
+
+def mentions_outcome(formula: Bool) -> bool:
+    return isinstance(formula, Formula) and any(v.role == "outcome" for v in formula.variables)
+
+
+def for_every_outcome(formula: Bool, constraints: Constraints, sizes: Region) -> Bool:
+    """A formula over dims alone that is equivalent within `sizes`. Raises Undecided.
+
+    `sizes` must bound each outcome as it is declared, and in no other way.
+    """
+    if not mentions_outcome(formula):
+        return formula
+    assumed = [a.condition for a in constraints.assumptions if mentions_outcome(a.condition)]
+    formula = implies(all_of(assumed), formula)
+    for outcome in reversed(constraints.outcomes):
+        if isinstance(formula, Formula) and outcome.var in formula.variables:
+            formula = _eliminate(formula, outcome, sizes)
+    return formula
+
+
+def _eliminate(formula: Formula, outcome: Outcome, sizes: Region) -> Bool:
+    """Collects instances of the formula, at the bounds and its own thresholds, until they imply it."""
+
+    def instance(size: Int) -> Bool:
+        return implies(within(size, outcome.lower, outcome.upper), substitute(formula, {outcome.var: size}))
+
+    ends = [end for end in (outcome.upper, outcome.lower) if end is not None]
+    at_ends = [substitute(formula, {outcome.var: end}) for end in ends]
+    candidates = [
+        *at_ends,
+        *(instance(root + shift) for root in _roots(formula, outcome) for shift in (0, 1, -1)),
+    ]
+    chosen: list[Bool] = []
+    for _ in range(_MAX_INSTANCES):
+        failure = sizes.find(*chosen, outcome.condition, negate(formula))
+        if failure is None:
+            return all_of(chosen)
+        value = Evaluator(dict.fromkeys(variables_of(formula, *ends), 0) | failure)
+        broken = [candidate for candidate in candidates if not value(candidate)]
+        if not broken:  # a periodic condition, such as an even count, breaks soon after the lower bound
+            offset = sizes.least(
+                term_of(outcome.var) - outcome.lower, *chosen, outcome.condition, negate(formula)
+            )
+            broken = [instance(outcome.lower + (offset or 0))]
+        chosen.append(broken[0])
+    raise Undecided(f"the sizes that work for every result of {outcome.op} have no short description")
+
+
+def _roots(formula: Formula, outcome: Outcome) -> list[Int]:
+    """Where each comparison that is linear in the outcome changes its answer."""
+    roots: list[Int] = []
+    for node in walk([formula]):
+        if node.op in (">=", "==", "!=") and (split := split_linear(node.args[0], outcome.var)):
+            slope, rest = split
+            if not same(slope, 0) and outcome.var not in variables_of(slope, rest):
+                roots.append(floordiv(-rest, slope))
+    return roots

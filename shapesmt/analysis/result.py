@@ -1,0 +1,88 @@
+"""What a check finds out."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from shapesmt.errors import Origin
+from shapesmt.spec.constraints import Extent, Message
+from shapesmt.terms import Bool, Evaluator, Int, both, within
+
+Verdict = Literal["proved", "refuted", "conflict", "bad-input", "unknown"]
+Sizes = dict[str, int]
+
+
+class Progression(NamedTuple):
+    min: int
+    max: int | None
+    step: int
+
+    def holds(self, size: Int) -> Bool:
+        return both(within(size, self.min, self.max), (size - self.min) % self.step == 0)
+
+
+class Entry(NamedTuple):
+    """A declaration or a statement, as a conflict names it."""
+
+    origin: Origin
+    text: str
+
+
+class Remark(NamedTuple):
+    text: str
+    origin: Origin | None = None
+
+
+@dataclass
+class Finding:
+    origin: Origin
+    message: str
+    counterexample: Sizes
+    # (name, type) of each tensor involved, and what the data-dependent ops gave, at the counterexample.
+    shapes: list[tuple[str, str]]
+    outcomes: list[Remark]
+
+
+class Redeclaration(NamedTuple):
+    """New ranges for some dims, and an assumption, that together leave exactly the working sizes."""
+
+    extents: dict[str, Extent]
+    assumption: str | None
+    # The same, with the operators of the Python front end.
+    python_assumption: str | None
+
+
+@dataclass
+class Result:
+    verdict: Verdict = "unknown"
+    findings: list[Finding] = field(default_factory=list)
+    conflict: list[Entry] = field(default_factory=list)
+    valid: str | None = None
+    # `valid` as a formula.
+    works: Bool | None = None
+    tightened: dict[str, Progression] | None = None
+    redeclaration: Redeclaration | None = None
+    # Where some sizes stay open: those that are proved to work all the same.
+    known_to_work: str | None = None
+    requirements: int = 0
+    requirements_held: int = 0
+    undecided: list[Remark] = field(default_factory=list)
+    notes: list[Remark] = field(default_factory=list)
+
+    @property
+    def counterexample(self) -> Sizes | None:
+        return min((f.counterexample for f in self.findings), key=size_order, default=None)
+
+
+def size_order(sizes: Sizes) -> tuple[int, list[int]]:
+    """Smaller means a lesser sum, and then the lesser tuple in name order."""
+    return sum(sizes.values()), [sizes[name] for name in sorted(sizes)]
+
+
+def sizes_text(sizes: Sizes) -> str:
+    return ", ".join(f"{name}={size}" for name, size in sizes.items())
+
+
+def filled(message: Message, value: Evaluator) -> str:
+    return "".join(str(value(part)) for part in message)

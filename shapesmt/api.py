@@ -1,0 +1,162 @@
+"""The Spec that users hold, and loading one from a file."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from shapesmt.analysis import axes
+from shapesmt.analysis.check import check
+from shapesmt.analysis.query import smtlib_query
+from shapesmt.analysis.shapes import tensor_shapes
+from shapesmt.errors import Origin, SpecError
+from shapesmt.export.explain import explain
+from shapesmt.frontends import files, saved
+from shapesmt.frontends.dsl.options import DimRange
+from shapesmt.frontends.dsl.writer import to_text
+from shapesmt.frontends.logs.records import ExportLog
+from shapesmt.frontends.python import claims
+from shapesmt.frontends.python.binding import Binder, declare_tensor, named_arguments
+from shapesmt.frontends.python.origins import caller
+from shapesmt.frontends.python.tensors import Ops, Tensor
+from shapesmt.report.report import Report
+from shapesmt.smt import Deadline, Solver
+from shapesmt.spec.builder import Builder
+from shapesmt.spec.constraints import Constraints
+
+DEFAULT_TIMEOUT = 60.0
+
+
+def _deadline(timeout: float | Deadline) -> Deadline:
+    if isinstance(timeout, Deadline):
+        return timeout
+    if not isinstance(timeout, int | float) or not timeout > 0:
+        raise SpecError(f"the timeout must be a positive number of seconds, not {timeout!r}", caller())
+    return Deadline(min(timeout, 1e9))
+
+
+class Spec:
+    """Dims with ranges, assumptions, and requirements."""
+
+    def __init__(self, constraints: Constraints | None = None, log: ExportLog | None = None) -> None:
+        self._constraints = constraints or Constraints(caller().file, "python")
+        self._log = log
+        self._builder = Builder(self._constraints)
+        self.ops = Ops(self._builder)
+
+    def tensor(self, name: str, shape: Iterable[Any], dtype: object = "float32") -> Tensor:
+        """Declares a contiguous input. A size of None is a new dim, called `<name>_<axis>`."""
+        return declare_tensor(self._builder, name, shape, dtype)
+
+    def bind(
+        self,
+        args: Sequence[Any] = (),
+        kwargs: Mapping[str, Any] | None = None,
+        *,
+        dynamic_shapes: Any = None,
+        constraints: Sequence[Any] = (),
+        model: Callable[..., Any] | None = None,
+    ) -> dict[str, Any]:
+        """Declares a tensor for each example input, and returns the inputs by name with those in their place.
+
+        `model` lends its parameters' names to `args`. Each `dynamic_dim` in `constraints` makes its axis dynamic.
+        """
+        try:
+            inputs = Binder(self._builder, named_arguments(model, args, kwargs or {}), constraints).bind(
+                dynamic_shapes
+            )
+        except SpecError as error:
+            raise error.at(caller()) from None
+        self.assume(*filter(claims.is_condition, constraints))
+        return inputs
+
+    def assume(self, *conditions: object) -> None:
+        """Narrows the declared sizes."""
+        for condition in conditions:
+            claims.assume(self._builder, condition)
+
+    def prove(self, condition: object, message: str | None = None) -> None:
+        """Adds a requirement, which `check` proves or refutes."""
+        claims.prove(self._builder, condition, message)
+
+    def name(self, name: str, tensor: Tensor) -> Tensor:
+        """Names a computed tensor, for `shapes` and for reports."""
+        return claims.name_tensor(self._builder, name, tensor)
+
+    def __getitem__(self, name: str) -> Any:
+        """The dim or the tensor of that name."""
+        return claims.look_up(self._builder, name)
+
+    def check(self, *, timeout: float | Deadline = DEFAULT_TIMEOUT) -> Report:
+        return self._report(Solver(_deadline(timeout)))
+
+    def explain(self, *, timeout: float | Deadline = DEFAULT_TIMEOUT) -> Report:
+        """`check`, with torch Dims for the sizes that work; for a log, also each guard and torch's own fix."""
+        solver = Solver(_deadline(timeout))
+        report = self._report(solver)
+        report.explanation = explain(self._constraints, self._log, report.result, solver)
+        return report
+
+    def _report(self, solver: Solver) -> Report:
+        spec = self._constraints
+        return Report(spec.file, check(spec, solver), spec.language, dict(spec.dims), self._log)
+
+    def shapes(self, *, timeout: float | Deadline = DEFAULT_TIMEOUT) -> dict[str, dict[str, Any]]:
+        return tensor_shapes(self._constraints, Solver(_deadline(timeout)))
+
+    def ranges(self, *, timeout: float = DEFAULT_TIMEOUT) -> dict[str, tuple[int, int | None]]:
+        """Each dim's least and greatest declared size. Raises SpecError, with the sources, on a conflict."""
+        return axes.merged_ranges(self._constraints, Solver(_deadline(timeout)))
+
+    def equal_axes(self, *, timeout: float = DEFAULT_TIMEOUT) -> list[list[tuple[str, int]]]:
+        """The classes of dynamic input axes, as (tensor, axis), that are equal at every declared size."""
+        return axes.equal_axes(self._constraints, Solver(_deadline(timeout)))
+
+    def to_smtlib(self) -> str:
+        return smtlib_query(self._constraints)
+
+    def to_text(self) -> str:
+        return to_text(self._constraints)
+
+    def to_json(self) -> str:
+        return saved.to_json(self._constraints)
+
+    @staticmethod
+    def from_text(text: str, file: str = "<text>") -> Spec:
+        return Spec(*files.read(text, file, "spec", {}, (), _deadline(DEFAULT_TIMEOUT)))
+
+    @staticmethod
+    def from_json(text: str, file: str = "<json>") -> Spec:
+        return Spec(saved.from_json(text, file))
+
+    @staticmethod
+    def from_log(text: str, file: str = "<log>") -> Spec:
+        return Spec(*files.read(text, file, "log", {}, (), _deadline(DEFAULT_TIMEOUT)))
+
+
+def load(
+    path: str | os.PathLike[str],
+    dims: Mapping[str, DimRange] | None = None,
+    *,
+    assume: Iterable[str] = (),
+    timeout: float | Deadline = DEFAULT_TIMEOUT,
+) -> Spec:
+    """Reads a `.shape` spec, a saved `.shape.json`, or a log; `-` is a log on standard input.
+
+    `dims` replaces ranges, and `assume` adds assumptions that are written in the spec language.
+    """
+    file = os.fspath(path)
+    kind = files.kind_of(file)
+    try:
+        if file == "-":
+            file, text = "<stdin>", files.text_of(sys.stdin.buffer, "<stdin>", kind)
+        else:
+            with Path(file).open("rb") as stream:
+                text = files.text_of(stream, file, kind)
+    except OSError as error:
+        raise SpecError(f"the file cannot be read: {error.strerror}", Origin(file)) from None
+    assumptions = [assume] if isinstance(assume, str) else assume
+    return Spec(*files.read(text, file, kind, dims or {}, assumptions, _deadline(timeout)))

@@ -1,0 +1,161 @@
+"""The `shapesmt` command."""
+
+from __future__ import annotations
+
+import json
+import os
+import signal
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NoReturn
+
+import click
+
+from shapesmt.api import DEFAULT_TIMEOUT, Spec, load
+from shapesmt.errors import SpecError
+from shapesmt.report.as_text import render, render_shapes
+from shapesmt.report.report import Report
+from shapesmt.smt import Deadline
+
+_EXIT_PRIORITY = (2, 1, 3, 0)
+
+
+@dataclass
+class _Options:
+    dims: dict[str, str]
+    assumptions: Sequence[str]
+    timeout: float
+    format: str = "text"
+
+    def print(self, report: Report) -> int:
+        if self.format == "json":
+            click.echo(json.dumps(report.to_dict()))
+        else:
+            # click drops the colour when the stream is not a terminal.
+            click.echo(render(report, colour=not os.environ.get("NO_COLOR")), err=report.error is not None)
+        return report.exit_code
+
+    def run(self, files: Sequence[str], command: Callable[[str, Spec, Deadline], int]) -> NoReturn:
+        codes = []
+        for number, file in enumerate(files):
+            if number and self.format == "text":
+                click.echo()
+            deadline = Deadline(self.timeout)
+            try:
+                spec = load(file, self.dims, assume=self.assumptions, timeout=deadline)
+                codes.append(command(file, spec, deadline))
+            except SpecError as error:
+                codes.append(self.print(Report.of_error(file, error)))
+        sys.exit(min(codes, key=_EXIT_PRIORITY.index))
+
+
+def _dims(context: click.Context, parameter: click.Parameter, values: Sequence[str]) -> dict[str, str]:
+    ranges: dict[str, str] = {}
+    for name, equals, extent in (value.partition("=") for value in values):
+        if not equals or not name.strip().isidentifier():
+            raise click.BadParameter("write it as NAME=MIN..MAX, such as seq=1..4096")
+        if name.strip() in ranges:
+            raise click.BadParameter(f"{name} is given twice")
+        ranges[name.strip()] = extent
+    return ranges
+
+
+def _timeout(context: click.Context, parameter: click.Parameter, seconds: float) -> float:
+    if not seconds > 0:
+        raise click.BadParameter("it must be a positive number of seconds")
+    return min(seconds, 1e9)
+
+
+def _common(command: Callable[..., Any]) -> Callable[..., Any]:
+    options = [
+        click.option("--dim", "dims", multiple=True, callback=_dims, metavar="NAME=MIN..MAX", help="Replace a dim's range. Repeatable."),
+        click.option("--assume", "assumptions", multiple=True, metavar="CONDITION", help='Add an assumption, such as "h % 8 == 0". Repeatable.'),
+        click.option("--timeout", default=DEFAULT_TIMEOUT, callback=_timeout, metavar="SECONDS", show_default=True, help="The time limit for each file."),
+    ]  # fmt: skip
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+_files = click.argument("files", nargs=-1, required=True, metavar="FILE...")
+_format = click.option(
+    "--format", type=click.Choice(["text", "json"]), default="text", help="JSON is one line for each file."
+)
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="shapesmt")
+def cli() -> None:
+    """Finds out exactly which tensor sizes work, why the others fail, and what to change.
+
+    FILE is a .shape spec, a saved .shape.json, or the log of a torch.export call (any other name, or - for
+    standard input).
+
+    Exit codes: 0 proved, 1 refuted or conflict, 2 bad input, 3 unknown.
+    """
+
+
+@cli.command()
+@_files
+@_common
+@_format
+def check(files: Sequence[str], **settings: Any) -> None:
+    """Prove that every declared size works, or find the smallest that fails."""
+    options = _Options(**settings)
+    options.run(files, lambda file, spec, deadline: options.print(spec.check(timeout=deadline)))
+
+
+@cli.command()
+@_files
+@_common
+@_format
+def explain(files: Sequence[str], **settings: Any) -> None:
+    """Check, and say why torch.export fails and which Dims to use."""
+    options = _Options(**settings)
+    options.run(files, lambda file, spec, deadline: options.print(spec.explain(timeout=deadline)))
+
+
+@cli.command()
+@_files
+@_common
+@_format
+def shapes(files: Sequence[str], **settings: Any) -> None:
+    """Show each tensor's symbolic shape and dtype."""
+    options = _Options(**settings)
+
+    def show(file: str, spec: Spec, deadline: Deadline) -> int:
+        tensors = spec.shapes(timeout=deadline)
+        is_json = options.format == "json"
+        click.echo(
+            json.dumps({"file": file, "tensors": tensors}) if is_json else render_shapes(file, tensors)
+        )
+        return 0
+
+    options.run(files, show)
+
+
+@cli.command()
+@click.argument("file")
+@_common
+def smt(file: str, **settings: Any) -> None:
+    """Print the query as SMT-LIB 2."""
+
+    def show(file: str, spec: Spec, deadline: Deadline) -> int:
+        click.echo(spec.to_smtlib(), nl=False)
+        return 0
+
+    _Options(**settings).run([file], show)
+
+
+def main(prog_name: str | None = None) -> None:
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        sys.exit(cli.main(prog_name=prog_name, standalone_mode=False))
+    except click.ClickException as error:
+        error.show()
+        sys.exit(error.exit_code)
+    except click.Abort:
+        # click's own exit code for Ctrl-C is 1, which here means "refuted".
+        sys.exit(128 + signal.SIGINT)

@@ -1,0 +1,1 @@
+"""Why torch.export fails, and what to declare instead."""

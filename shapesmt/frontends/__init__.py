@@ -1,0 +1,1 @@
+"""Each front end only builds Constraints."""

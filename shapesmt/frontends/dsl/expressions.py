@@ -1,0 +1,428 @@
+"""Evaluation of expressions on sizes and tensor types. Nothing that a user wrote is ever executed."""
+
+from __future__ import annotations
+
+import ast
+import re
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+from lark import Token
+
+from shapesmt.errors import LimitError, Origin, SpecError, did_you_mean
+from shapesmt.frontends.dsl.functions import Function, Text, integer, scalar
+from shapesmt.frontends.dsl.names import Scope, check_names, function_named
+from shapesmt.frontends.dsl.syntax import Source, Syntax, Tree, kind_of, parse_expression
+from shapesmt.rules import registry
+from shapesmt.rules.operators import PROPERTIES, UNARY, operator_rule
+from shapesmt.rules.registry import describe
+from shapesmt.spec import arithmetic, tracing
+from shapesmt.spec.arithmetic import Scalar
+from shapesmt.spec.builder import Builder, PathEnds, covered
+from shapesmt.spec.constraints import Operands
+from shapesmt.spec.tensor import TensorType
+from shapesmt.terms import Bool, Formula, Term, all_of, any_of, both, either, negate, product, select, total
+from shapesmt.terms.polynomial import MAX_BITS, checked
+
+MAX_ITEMS = 10_000
+_PRECEDENCE = {
+    "|": 0,
+    "^": 1,
+    "&": 2,
+    "<<": 3,
+    ">>": 3,
+    "+": 4,
+    "-": 4,
+    "*": 5,
+    "/": 5,
+    "//": 5,
+    "%": 5,
+    "@": 5,
+}
+_FIELD = re.compile(r"(\{\{|\}\})|\{([^{}]*)\}")
+# A value, and the first and last piece of syntax that it came from.
+Spanned = tuple[Any, Tree, Tree]
+
+
+class Evaluator:
+    def __init__(self, builder: Builder, source: Source, scope: Scope, *, at_caller: bool = False) -> None:
+        self._at_caller = at_caller
+        self.builder = builder
+        self.source = source
+        self.scope = scope
+        # What to do with the condition under which arithmetic is defined.
+        self.on_need: Callable[[Bool, str], None] = lambda condition, text: tracing.require(
+            condition, "{}", text
+        )
+        # What a failed assertion can show: the sides of its comparisons, and its tensors.
+        self.compared: dict[str, Any] = {}
+        self.tensors: dict[str, TensorType] = {}
+
+    def __call__(self, tree: Tree) -> Any:
+        try:
+            return getattr(self, "_" + kind_of(tree).lower())(tree)
+        except SpecError as error:
+            raise error.at(self.source.origin(tree)) from None
+
+    def condition(self, tree: Tree, *, strict: bool = False) -> Bool:
+        value = self(tree)
+        if not isinstance(value, bool | Formula if strict else Scalar):
+            raise self.source.error(f"expected a condition on sizes, not {describe(value)}", tree)
+        return arithmetic.truth(value)
+
+    def values(self, trees: Sequence[Tree]) -> tuple[Any, ...]:
+        result: list[Any] = []
+        for tree in trees:
+            if isinstance(tree, Syntax) and tree.kind == "starred":
+                items = self(tree.children[1])
+                if not isinstance(items, tuple):
+                    raise self.source.error(f"`*` needs a tuple, not {describe(items)}", tree)
+                result += items
+            else:
+                result.append(self(tree))
+        return _limited(tuple(result))
+
+    def _place(self, first: Tree, last: Tree) -> Origin:
+        return self.builder.origin if self._at_caller else self.source.origin(first, last)
+
+    def _text(self, first: Tree, last: Tree) -> str:
+        return self.source.text_of(first if first is last else Syntax("span", [first, last]))
+
+    def _need(self, first: Tree, last: Tree, condition: Bool, problem: str) -> None:
+        if condition is not True:
+            with self.builder.at(self._place(first, last), self.builder.text):
+                self.on_need(condition, f"`{self._text(first, last)}` {problem}")
+
+    def _name(self, token: Token) -> Any:
+        value = self.builder.pick(self.scope[token])
+        if isinstance(value, TensorType):
+            self.tensors[str(token)] = value
+        return value
+
+    def _number(self, token: Token) -> int | float:
+        digits = token.replace("_", "")
+        if len(digits) > MAX_BITS:
+            raise LimitError(f"a number of more than {MAX_BITS} bits is past the limit")
+        return checked(int(digits)) if digits.isdigit() else float(digits)
+
+    def _ellipsis(self, token: Token) -> Any:
+        return ...
+
+    def _string(self, token: Token) -> str | Text:
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                text: str = ast.literal_eval(token.removeprefix("f"))
+        except (SyntaxError, ValueError):
+            raise SpecError("this string has a bad escape or character") from None
+        if not token.startswith("f"):
+            return text
+        parts: list[Any] = []
+        for i, piece in enumerate(_FIELD.split(text)):
+            if i % 3 == 2 and piece is not None:
+                source = Source(piece, self.source.file, self.source.origin(token))
+                field = Evaluator(self.builder, source, self.scope)
+                field.on_need = lambda condition, text: None  # a message is shown, never required
+                tree = parse_expression(source)
+                check_names(tree, source, self.scope)
+                parts += tracing.message("{}", _printable(field(tree)))
+            elif piece:
+                parts.append(piece[0] if i % 3 else piece)
+        return Text(tuple(parts))
+
+    def _parentheses(self, tree: Syntax) -> Any:
+        inner = tree.children[1]
+        return (
+            self(inner)
+            if len(tree.children) == 3 and kind_of(inner) != "starred"
+            else self.values(tree.parts)
+        )
+
+    def _sequence(self, tree: Syntax) -> Any:
+        return self.values(tree.parts)
+
+    def _starred(self, tree: Syntax) -> Any:
+        raise SpecError("`*` can only unpack into a tuple or a call")
+
+    def _span(self, tree: Syntax) -> Any:
+        raise SpecError("a range can only bound a dim, or an axis of an op's result")
+
+    def _slice(self, tree: Syntax) -> slice:
+        ends: list[Any] = [None]
+        for child in tree.children:
+            if child == ":":
+                ends.append(None)
+            else:
+                ends[-1] = self(child)
+        return slice(*ends)
+
+    def _negation(self, tree: Syntax) -> Bool:
+        return negate(self.condition(tree.children[1]))
+
+    def _guarded(self, when: Bool, run: Callable[[], Bool]) -> Bool:
+        """A condition that Python evaluates only `when`; elsewhere its value does not matter."""
+        cases = self.builder.explore(run, when)
+        if not self.builder.branch(either(negate(when), covered(cases))):
+            raise PathEnds(failed=False)
+        return any_of(both(path, value) for path, value in cases.arms)
+
+    def _short_circuit(self, tree: Syntax, go_on_if: bool) -> Bool:
+        join = both if go_on_if else either
+        result = self.condition(tree.children[0], strict=True)
+        for operand in tree.children[2::2]:
+            when = result if go_on_if else negate(result)
+            result = join(result, self._guarded(when, partial(self.condition, operand, strict=True)))
+        return result
+
+    def _and_test(self, tree: Syntax) -> Bool:
+        return self._short_circuit(tree, go_on_if=True)
+
+    def _or_test(self, tree: Syntax) -> Bool:
+        return self._short_circuit(tree, go_on_if=False)
+
+    def _conditional(self, tree: Syntax) -> Any:
+        first, test, second = tree.children[::2]
+        condition = self.condition(test)
+        a = self.builder.explore(partial(self, first), condition)
+        b = self.builder.explore(partial(self, second), negate(condition))
+        match a.arms, b.arms:
+            case [(True, int() | Term() as x)], [(True, int() | Term() as y)] if bool not in (
+                type(x),
+                type(y),
+            ):
+                return select(condition, x, y)
+        return self.builder.pick(a if self.builder.branch(condition) else b)
+
+    def _comparison(self, tree: Syntax) -> Any:
+        children = tree.children
+        sides = [self._side(children[0]), self._side(children[2])]
+        if any(isinstance(side, TensorType) for side in sides):
+            if len(children) > 3 or children[1] not in arithmetic.COMPARISONS:
+                raise SpecError("tensors can only be compared one pair at a time; did you mean `.shape`?")
+            pair = [(side, child, child) for side, child in zip(sides, children[::2], strict=True)]
+            return self._combine(str(children[1]), pair[0], pair[1])
+
+        def link(i: int) -> Bool:
+            del sides[i + 1 :]
+            sides.append(self._side(children[2 * i + 2]))
+            return compare(children[2 * i + 1], sides[i], sides[i + 1])
+
+        result = compare(children[1], *sides)
+        for i in range(1, len(children) // 2):
+            result = both(result, result is not False and self._guarded(result, partial(link, i)))
+        return result
+
+    def _side(self, tree: Tree) -> Any:
+        value = self(tree)
+        if kind_of(tree) not in ("NUMBER", "STRING") and len(self.compared) < 8:
+            self.compared[self.source.text_of(tree)] = value
+        return value
+
+    def _operation(self, tree: Syntax) -> Any:
+        children = tree.children
+        if len(children) > 8 and all(symbol in ("+", "-") for symbol in children[1::2]):
+            # Adding many sizes one at a time would take quadratic time.
+            items = [self(child) for child in children[::2]]
+            if all(type(item) in (int, Term) for item in items):
+                return total(
+                    -item if sign == "-" else item
+                    for sign, item in zip(["+", *children[1::2]], items, strict=True)
+                )
+            operand = iter(items).__next__
+        else:
+            operand = map(self, children[::2]).__next__
+        values: list[Spanned] = [(operand(), children[0], children[0])]
+        symbols: list[str] = []
+        for i in range(1, len(children) + 1, 2):
+            level = _PRECEDENCE[str(children[i])] if i < len(children) else -1
+            while symbols and _PRECEDENCE[symbols[-1]] >= level:
+                right, left = values.pop(), values.pop()
+                values.append((self._combine(symbols.pop(), left, right), left[1], right[2]))
+            if level >= 0:
+                symbols.append(str(children[i]))
+                values.append((operand(), children[i + 1], children[i + 1]))
+        return values[0][0]
+
+    def _power(self, tree: Syntax) -> Any:
+        base, exponent = ((self(child), child, child) for child in tree.children[::2])
+        return self._combine("**", base, exponent)
+
+    def _combine(self, symbol: str, left: Spanned, right: Spanned) -> Any:
+        a, b = left[0], right[0]
+        if isinstance(a, TensorType) or isinstance(b, TensorType):
+            operands = [(self._text(first, last), value) for value, first, last in (left, right)]
+            return self._apply(operator_rule(symbol), [a, b], {}, operands, left[1], right[2])
+        if isinstance(a, tuple) and symbol == "+" and isinstance(b, tuple):
+            return _limited(a + b)
+        if isinstance(a, tuple) and symbol == "*" and isinstance(b, int):
+            return _limited(a * min(max(b, 0), MAX_ITEMS // max(len(a), 1) + 1))
+        return arithmetic.binary(symbol, scalar(a), scalar(b), partial(self._need, left[1], right[2]))
+
+    def _unary(self, tree: Syntax) -> Any:
+        symbol, operand = tree.children
+        value = self(operand)
+        if isinstance(value, TensorType):
+            return self._apply(
+                UNARY[str(symbol)], [value], {}, [(self.source.text_of(operand), value)], tree, tree
+            )
+        if symbol == "~":
+            return negate(value) if isinstance(value, bool | Formula) else -1 - integer(value)
+        return arithmetic.negative(scalar(value)) if symbol == "-" else arithmetic.number(scalar(value))
+
+    def _attribute(self, tree: Syntax) -> Any:
+        subject, name = tree.children[0], str(tree.children[2])
+        owner = self(subject)
+        if isinstance(owner, TensorType) and name in PROPERTIES:
+            operands = [(self.source.text_of(subject), owner)]
+            return self._apply(name, [owner], {}, operands, tree.children[2], tree, method=True)
+        if isinstance(owner, TensorType) and registry.is_op(name, method=True):
+            raise self.source.error(f"`{name}` is a method; call it as `{name}()`", tree.children[2])
+        members = owner if isinstance(owner, dict) else getattr(owner, "_asdict", dict)()
+        if name not in members:
+            hint = did_you_mean(name, PROPERTIES if isinstance(owner, TensorType) else members)
+            raise self.source.error(f"{describe(owner)} has no attribute `{name}`{hint}", tree.children[2])
+        return members[name]
+
+    def _index(self, tree: Syntax) -> Any:
+        subject, *trees = tree.parts
+        owner = self(subject)
+        is_single = len(tree.children) == 4
+        if isinstance(owner, TensorType):
+            # Lists and tuples are one type here, but `x[(0, 1)]` is `x[0, 1]` and `x[[0, 1]]` is not.
+            items = self.values(trees)
+            index = items[0] if is_single and kind_of(trees[0]) == "parentheses" else items
+            labelled = [(self.source.text_of(subject), owner), *self._labelled(trees, items)]
+            return self._apply("indexing", [owner, index], {}, labelled, tree.children[1], tree, method=True)
+        if not isinstance(owner, tuple) or not is_single:
+            raise SpecError(f"{describe(owner)} cannot be indexed like this")
+        index = self(trees[0])
+        ends = (
+            [end for end in (index.start, index.stop, index.step) if end is not None]
+            if isinstance(index, slice)
+            else [index]
+        )
+        if not all(isinstance(end, int) for end in ends) or (isinstance(index, slice) and index.step == 0):
+            raise self.source.error(
+                "a tuple needs constant integers as its index, and a step other than 0", trees[0]
+            )
+        if isinstance(index, int) and not -len(owner) <= index < len(owner):
+            with self.builder.at(
+                self._place(tree, tree), self.builder.text, operands=tuple(self.tensors.items())
+            ):
+                tracing.fail("`{}` has only {} items", self.source.text_of(subject), len(owner))
+        return owner[index]
+
+    def _labelled(self, trees: Sequence[Tree], values: Sequence[Any]) -> list[tuple[str, Any]]:
+        """Each value with the text that it came from, looking inside a list of tensors."""
+        if len(trees) != len(values):
+            return [(f"argument {i + 1}", value) for i, value in enumerate(values)]
+        result: list[tuple[str, Any]] = []
+        for tree, value in zip(trees, values, strict=True):
+            if isinstance(value, TensorType):
+                result.append((self.source.text_of(tree), value))
+            elif (
+                isinstance(value, tuple)
+                and isinstance(tree, Syntax)
+                and tree.kind in ("sequence", "parentheses")
+            ):
+                result += self._labelled(tree.parts, value)
+        return result
+
+    def _call(self, tree: Syntax) -> Any:
+        callee, *trees = tree.parts
+        owner: Any = None
+        if isinstance(callee, Syntax) and callee.kind == "attribute":
+            owner, name_token = self(callee.children[0]), callee.children[2]
+        elif isinstance(callee, Token) and callee.type == "NAME":
+            name_token = callee
+        else:
+            raise self.source.error("only an op, a method or a function can be called", callee)
+        name = str(name_token)
+        args, kwargs, labelled = self._arguments(trees)
+        if isinstance(owner, TensorType):
+            assert isinstance(callee, Syntax)
+            labelled.insert(0, (self.source.text_of(callee.children[0]), owner))
+            return self._apply(name, [owner, *args], kwargs, labelled, name_token, tree, method=True)
+        if isinstance(owner, tuple) and name == "numel" and not trees:
+            return product(map(integer, owner))
+        target = function_named(name, self.scope) if callee is name_token else self(callee)
+        if isinstance(target, Function) and not (labelled and registry.is_op(name)):
+            if kwargs:
+                raise SpecError(f"{name} takes no keyword arguments")
+            with self.builder.at(self._place(tree, tree), self.builder.text, name):
+                return target(name, partial(self._need, tree, tree), args)
+        if callable(target) and not isinstance(target, Function):
+            with self.builder.at(self._place(tree, tree), self.builder.text, name, _tensors(labelled)):
+                return target(args, kwargs)
+        if callee is not name_token:
+            raise self.source.error(f"{describe(target)} cannot be called", callee)
+        return self._apply(name, args, kwargs, labelled, tree, tree)
+
+    def _arguments(self, trees: Sequence[Tree]) -> tuple[list[Any], dict[str, Any], list[tuple[str, Any]]]:
+        keywords = [tree for tree in trees if isinstance(tree, Syntax) and tree.kind == "keyword"]
+        positional = trees[: len(trees) - len(keywords)]
+        if any(kind_of(tree) == "keyword" for tree in positional):
+            raise SpecError("a positional argument cannot follow a keyword argument")
+        args = self.values(positional)
+        kwargs = {str(tree.children[0]): self(tree.children[2]) for tree in keywords}
+        if len(kwargs) < len(keywords):
+            raise SpecError("a keyword argument is given twice")
+        named = self._labelled([tree.children[2] for tree in keywords], list(kwargs.values()))
+        return list(args), kwargs, self._labelled(positional, args) + named
+
+    def _apply(
+        self,
+        name: str,
+        args: Sequence[Any],
+        kwargs: Mapping[str, Any],
+        labelled: Sequence[tuple[str, Any]],
+        first: Tree,
+        last: Tree,
+        *,
+        method: bool = False,
+    ) -> Any:
+        with self.builder.at(self._place(first, last), self.builder.text, name, _tensors(labelled)):
+            try:
+                return registry.apply(name, args, kwargs, method=method)
+            except SpecError as error:
+                raise error.at(self.source.origin(first, last)) from None
+
+
+def _tensors(labelled: Sequence[tuple[str, Any]]) -> Operands:
+    return tuple((label, value) for label, value in labelled if isinstance(value, TensorType))
+
+
+def _limited(items: tuple[Any, ...]) -> tuple[Any, ...]:
+    if len(items) > MAX_ITEMS:
+        raise LimitError(f"a tuple of more than {MAX_ITEMS:,} items is past the limit")
+    if any(isinstance(item, tuple) and any(isinstance(inner, tuple) for inner in item) for item in items):
+        raise LimitError("tuples can be nested only two deep")
+    return items
+
+
+def _printable(value: Any) -> Any:
+    if isinstance(value, tuple):
+        return tuple(map(integer, value))
+    return value if isinstance(value, str) else integer(value)
+
+
+def compare(symbol: Tree, a: Any, b: Any) -> Bool:
+    if isinstance(symbol, Syntax) or symbol == "in":
+        if not isinstance(b, tuple):
+            raise SpecError(f"`in` needs a tuple or a set of sizes, not {describe(b)}")
+        found = any_of(equal(a, item) for item in b)
+        return found if symbol == "in" else negate(found)
+    if symbol in ("==", "!="):
+        return equal(a, b) if symbol == "==" else negate(equal(a, b))
+    return arithmetic.compare(str(symbol), scalar(a), scalar(b))
+
+
+def equal(a: Any, b: Any) -> Bool:
+    if isinstance(a, tuple) and isinstance(b, tuple):
+        return len(a) == len(b) and all_of(map(equal, a, b))
+    if isinstance(a, str) and isinstance(b, str):
+        return a == b
+    if not isinstance(a, Scalar) or not isinstance(b, Scalar):
+        raise SpecError(f"{describe(a)} cannot be compared with {describe(b)}")
+    return arithmetic.compare("==", a, b)

@@ -1,0 +1,154 @@
+"""The functions that a spec can call on sizes. On tensors, the same names are ops."""
+
+from __future__ import annotations
+
+import inspect
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial, reduce
+from typing import Any
+
+from shapesmt.errors import SpecError
+from shapesmt.rules.layouts import unknown_layout
+from shapesmt.rules.registry import describe
+from shapesmt.spec import arithmetic, tracing
+from shapesmt.spec.arithmetic import Need, Scalar
+from shapesmt.spec.builder import running
+from shapesmt.spec.dtypes import DTYPES, dtype_named
+from shapesmt.spec.tensor import TensorType
+from shapesmt.terms import Int, Term
+from shapesmt.terms.floats import to_float
+
+
+@dataclass(frozen=True)
+class Text:
+    """An f-string."""
+
+    parts: tuple[str | Int, ...]
+
+
+@dataclass(frozen=True)
+class Function:
+    """`run` takes a `Need`, and then the arguments."""
+
+    run: Callable[..., Any]
+
+    def __call__(self, name: str, need: Need, args: Sequence[Any]) -> Any:
+        try:
+            inspect.signature(self.run).bind(need, *args)
+        except TypeError:
+            raise SpecError(f"{name} cannot take {len(args)} arguments") from None
+        return self.run(need, *args)
+
+
+def scalar(value: object) -> Scalar:
+    if not isinstance(value, Scalar):
+        raise SpecError(f"expected a number, not {describe(value)}")
+    return value
+
+
+def integer(value: object) -> Int:
+    if not isinstance(value, int | Term) or isinstance(value, bool):
+        raise SpecError(f"expected an integer, not {describe(value)}")
+    return value
+
+
+def _items(values: Sequence[object]) -> list[Scalar]:
+    """Those of `max(a, b)` and of `max(x.shape)` alike."""
+    return [scalar(v) for v in (values[0] if len(values) == 1 and isinstance(values[0], tuple) else values)]
+
+
+def extreme(op: str, need: Need, first: object, *others: object) -> Scalar:
+    items = _items([first, *others])
+    if not items:
+        tracing.fail(f"{op} needs at least one size")
+    return arithmetic.extreme(op, *items)
+
+
+def fold(op: str, start: int, need: Need, *values: object) -> Scalar:
+    total: Scalar = start
+    return reduce(lambda a, b: arithmetic.binary(op, a, b, need), _items(values), total)
+
+
+def rounding(mode: str) -> Function:
+    return Function(lambda need, value: arithmetic.to_integer(mode, scalar(value)))
+
+
+def real_function(name: str) -> Function:
+    return Function(lambda need, value: arithmetic.real_function(name, scalar(value), need))
+
+
+def _length(need: Need, value: object) -> Int:
+    if isinstance(value, TensorType):
+        tracing.require(value.ndim > 0, "a 0-dim tensor has no length")
+        return value.shape[0]
+    if not isinstance(value, tuple):
+        raise SpecError(f"len needs a tensor or a tuple, not {describe(value)}")
+    return len(value)
+
+
+def _float(need: Need, value: object) -> Scalar:
+    return (
+        float(str(value))
+        if isinstance(value, str) and value in ("inf", "-inf")
+        else to_float(arithmetic.number(scalar(value)))
+    )
+
+
+def _between(need: Need, lower: object, upper: object) -> Int:
+    return tracing.between(integer(lower), None if upper is None else integer(upper))
+
+
+def _computed(need: Need, dtype: object, *sizes: object) -> TensorType:
+    shape = tuple(map(integer, sizes))
+    return TensorType(shape, dtype_named(dtype), unknown_layout(shape))
+
+
+def message_of(value: object) -> tuple[str | Int, ...]:
+    if not isinstance(value, str | Text):
+        raise SpecError(f"expected a string, not {describe(value)}")
+    return (value,) if isinstance(value, str) else value.parts
+
+
+def _unknown_if(need: Need, condition: object, reason: object, doubts_later_lines: object = False) -> None:
+    text = "".join(map(str, message_of(reason)))
+    running.get().gap(
+        arithmetic.truth(scalar(condition)), text, "later" if doubts_later_lines is True else None
+    )
+
+
+def _note_if(need: Need, condition: object, note: object) -> None:
+    running.get().hazard(arithmetic.truth(scalar(condition)), message_of(note))
+
+
+MATH: dict[str, Any] = {
+    **{mode: rounding(mode) for mode in ("floor", "ceil", "trunc")},
+    **{name: real_function(name) for name in ("sqrt", "log2")},
+    "prod": Function(partial(fold, "*", 1)),
+    "inf": math.inf,
+    "pi": math.pi,
+}
+NUMERIC: dict[str, Any] = {
+    "True": True,
+    "False": False,
+    "math": MATH,
+    **{name: value for name, value in MATH.items() if isinstance(value, Function)},
+    "min": Function(partial(extreme, "min")),
+    "max": Function(partial(extreme, "max")),
+    "abs": Function(lambda need, value: arithmetic.absolute(scalar(value))),
+    "int": rounding("trunc"),
+    "round": rounding("round"),
+    "float": Function(_float),
+}
+BUILTINS: dict[str, Any] = {
+    **NUMERIC,
+    **{dtype: dtype for dtype in DTYPES},
+    "None": None,
+    "sum": Function(partial(fold, "+", 0)),
+    "len": Function(_length),
+    "between": Function(_between),
+    "computed": Function(_computed),
+    "unknown_if": Function(_unknown_if),
+    "note_if": Function(_note_if),
+}

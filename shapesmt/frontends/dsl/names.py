@@ -1,0 +1,72 @@
+"""Checking that each name is known, before evaluation, which may skip parts of a statement."""
+
+from __future__ import annotations
+
+from collections import ChainMap
+from typing import Any
+
+from lark import Token
+
+from shapesmt.errors import did_you_mean
+from shapesmt.frontends.dsl.syntax import Source, Syntax, Tree
+from shapesmt.rules import registry
+from shapesmt.rules.operators import PROPERTIES
+
+Scope = ChainMap[str, Any]
+
+
+def function_named(name: str, scope: Scope) -> Any:
+    """A variable that is called `sum` or `pad` does not hide the function."""
+    return next((names[name] for names in scope.maps if callable(names.get(name))), None)
+
+
+def check_names(root: Tree, source: Source, scope: Scope) -> None:
+    pending = [root]
+    while pending:
+        tree = pending.pop()
+        if isinstance(tree, Token):
+            if tree.type == "NAME" and tree not in scope:
+                raise source.error(_unknown_name(tree, scope), tree)
+            continue
+        children = tree.children
+        if tree.kind == "attribute":
+            children = children[:1]
+        elif tree.kind == "keyword":
+            children = children[2:]
+        elif tree.kind == "call":
+            children = children[_check_callee(children[0], source, scope) :]
+        pending += reversed(children)
+
+
+def _check_callee(callee: Tree, source: Source, scope: Scope) -> bool:
+    """Whether nothing inside the callee is left to check."""
+    if isinstance(callee, Token) and callee.type == "NAME":
+        if function_named(callee, scope) is None and not registry.is_op(callee):
+            raise source.error(_unknown_op(callee, scope), callee)
+        return True
+    if isinstance(callee, Syntax) and callee.kind == "attribute":
+        owner, name = callee.children[0], str(callee.children[2])
+        is_module = isinstance(owner, Token) and (owner not in scope or isinstance(scope[owner], dict))
+        if not is_module and (name in PROPERTIES or not registry.is_op(name, method=True)):
+            raise source.error(_unknown_method(name), callee.children[2])
+    return False
+
+
+def _unknown_name(name: str, scope: Scope) -> str:
+    if name in ("torch", "F", "nn"):
+        return f"ops and dtypes are written without `{name}.`"
+    hint = did_you_mean(name, scope) or "; declare it with `dim` or `tensor` before this line"
+    return f"unknown name `{name}`{hint}"
+
+
+def _unknown_op(name: str, scope: Scope) -> str:
+    if registry.is_op(name, method=True):
+        return f"`{name}` is a method; write `x.{name}(...)`"
+    known = [*registry.op_names(), *(key for key, value in scope.items() if callable(value))]
+    return f"unknown op `{name}`{did_you_mean(name, known) or '; declare it with `op` before this line'}"
+
+
+def _unknown_method(name: str) -> str:
+    if name in PROPERTIES:
+        return f"`{name}` is not a method; write it without parentheses"
+    return f"tensors have no method `{name}`{did_you_mean(name, registry.op_names())}"

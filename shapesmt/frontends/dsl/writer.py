@@ -1,0 +1,111 @@
+"""Constraints as spec text. Each op appears as the assertions that its rule made."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from shapesmt.errors import Origin
+from shapesmt.spec.constraints import Cases, Constraints, Gap, Message, Requirement
+from shapesmt.spec.tensor import TensorType
+from shapesmt.terms import Atom, Facts, Formula, Node, Term, Var, show, walk
+
+# A larger part gets a name of its own, which keeps the text linear in the number of nodes.
+_INLINE_WEIGHT = 60
+
+
+def to_text(constraints: Constraints) -> str:
+    return "".join(f"{line}\n" for line in _Writer(constraints).lines())
+
+
+class _Writer:
+    def __init__(self, constraints: Constraints) -> None:
+        self._constraints = constraints
+        self._taken = {*constraints.dims, *constraints.tensors}
+        self._names: dict[Node, str] = {}
+        self._weights: dict[Node, int] = {}
+        self._definitions: list[str] = []
+        self._ranges = Facts(*(dim.condition for dim in constraints.dims.values()))
+
+    def _fresh(self, stem: str) -> str:
+        while stem in self._taken:
+            stem += "_"
+        self._taken.add(stem)
+        return stem
+
+    def _may_be_zero(self, divisor: Term) -> bool:
+        return not self._ranges.proves(divisor != 0)
+
+    def _show(self, value: object) -> str:
+        for node in walk([value], self._weights):
+            weight = 1 + sum(self._weights[arg] for arg in node.args if isinstance(arg, Node))
+            if weight > _INLINE_WEIGHT and isinstance(node, Atom | Formula) and node is not value:
+                text = show(node, names=self._names, may_be_zero=self._may_be_zero)
+                self._names[node], weight = self._fresh(f"part_{len(self._names) + 1}"), 1
+                self._definitions.append(f"{self._names[node]} = {text}")
+            self._weights[node] = weight
+        return show(value, names=self._names, may_be_zero=self._may_be_zero)
+
+    def _statement(self, text: str, origin: Origin | None = None) -> Iterator[str]:
+        yield from self._definitions
+        self._definitions = []
+        place = "".join(c if c.isprintable() else " " for c in str(origin))
+        yield f"{text}  # {place}" if origin else text
+
+    def _message(self, message: Message) -> str:
+        parts = [
+            "{" + self._show(part) + "}"
+            if isinstance(part, Term)
+            else str(part).replace("{", "{{").replace("}", "}}")
+            for part in message
+        ]
+        return "f" + repr("".join(parts))
+
+    def _declared(self, name: str, x: TensorType) -> str:
+        return f"tensor {name}: {x.dtype}[{', '.join(map(self._show, x.shape))}]"
+
+    def _computed(self, value: Cases[TensorType]) -> str:
+        arms = [
+            (path, f"computed({', '.join([x.dtype, *map(self._show, x.shape)])})") for path, x in value.arms
+        ]
+        return "".join(f"{text} if ({self._show(path)}) else " for path, text in arms[:-1]) + arms[-1][1]
+
+    def _is_input(self, name: str, value: Cases[TensorType]) -> bool:
+        """Whether a `tensor` statement says all of it, and adds no requirement."""
+        (path, x), *others = value.arms
+        plain = all(isinstance(size, int) or (not size.nonlinear and (size >= 0) is True) for size in x.shape)
+        return name in self._constraints.inputs and path is True and not others and plain and x.values is None
+
+    def lines(self) -> Iterator[str]:
+        spec = self._constraints
+        for dim in spec.dims.values():
+            yield from self._statement(f"dim {dim.name} in {dim.extent}", dim.origin)
+        for outcome in spec.outcomes:
+            bounds = f"{self._show(outcome.lower)}, {self._show(outcome.upper)}"
+            name = self._name_outcome(outcome.var)
+            yield from self._statement(f"{name} = between({bounds})", outcome.origin)
+        for assumption in spec.assumptions:
+            yield from self._statement(f"assume {self._show(assumption.condition)}", assumption.origin)
+        tensors = {name: value for name, value in spec.tensors.items() if value.arms}
+        inputs = [name for name, value in tensors.items() if self._is_input(name, value)]
+        for name in inputs:
+            yield from self._statement(self._declared(name, tensors.pop(name).arms[0][1]))
+        # A gap stands just before the first requirement that it casts doubt on.
+        last = len(spec.requirements)
+        steps = [(i, 1, need) for i, need in enumerate(spec.requirements)]
+        gaps = [(last if gap.trusted is None else gap.trusted, 0, gap) for gap in spec.gaps]
+        for _, _, step in sorted([*steps, *gaps], key=lambda entry: entry[:2]):
+            yield from self._statement(self._step(step), step.origin)
+        for hazard in spec.hazards:
+            note = f"note_if({self._show(hazard.condition)}, {self._message(hazard.message)})"
+            yield from self._statement(note, hazard.origin)
+        for name, value in tensors.items():
+            yield from self._statement(f"{name} = {self._computed(value)}")
+
+    def _step(self, step: Requirement | Gap) -> str:
+        if isinstance(step, Gap):
+            return f"unknown_if({self._show(step.condition)}, {step.reason!r}, {step.trusted is not None})"
+        return f"assert {self._show(step.condition)}, {self._message(step.message)}"
+
+    def _name_outcome(self, var: Var) -> str:
+        self._names[var] = self._fresh(var.name)
+        return self._names[var]

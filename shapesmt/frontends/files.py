@@ -1,0 +1,68 @@
+"""Choosing a file's front end, and applying the options that every kind of file takes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import BinaryIO, Literal
+
+from shapesmt.errors import Origin, SpecError
+from shapesmt.frontends import saved
+from shapesmt.frontends.dsl import options, statements
+from shapesmt.frontends.dsl.syntax import Source
+from shapesmt.frontends.logs import assemble
+from shapesmt.frontends.logs.records import ExportLog
+from shapesmt.frontends.text import check_size, clean, decode
+from shapesmt.smt import Deadline
+from shapesmt.spec.constraints import Constraints
+
+Kind = Literal["spec", "saved", "log"]
+_MAX_BYTES = {"spec": statements.MAX_BYTES, "saved": saved.MAX_BYTES, "log": assemble.MAX_BYTES}
+
+
+def kind_of(file: str) -> Kind:
+    name = file.lower()
+    if name.endswith((".py", ".pt2", ".onnx", ".onnxtxt")):
+        cause = f"this release cannot read .{name.rpartition('.')[2]} files; give it a .shape spec, or the log of a failed export"
+        raise SpecError(cause, Origin(file))
+    return "spec" if name.endswith(".shape") else "saved" if name.endswith(".shape.json") else "log"
+
+
+def text_of(stream: BinaryIO, file: str, kind: Kind) -> str:
+    if stream.seekable():
+        start = stream.tell()
+        check_size(stream.seek(0, 2) - start, _MAX_BYTES[kind], file)
+        stream.seek(start)
+    data = stream.read(_MAX_BYTES[kind] + 1)
+    check_size(len(data), _MAX_BYTES[kind], file)
+    return decode(data, file)
+
+
+def read(
+    text: str,
+    file: str,
+    kind: Kind,
+    dims: Mapping[str, options.DimRange],
+    assumptions: Iterable[str],
+    deadline: Deadline,
+) -> tuple[Constraints, ExportLog | None]:
+    check_size(len(text), _MAX_BYTES[kind], file)
+    text, log = clean(text), None
+    overrides = options.dim_overrides(dims, deadline)
+    if kind == "spec":
+        constraints = Constraints(file)
+        interpreter = statements.Interpreter(constraints, overrides, deadline)
+        if not interpreter.run(Source(text, file)):
+            return constraints, None
+        if not interpreter.statements_run:
+            raise SpecError("this spec is empty, so there is nothing to check", Origin(file))
+        options.override_dims(constraints, overrides)
+    else:
+        constraints, log = (
+            (saved.from_json(text, file), None)
+            if kind == "saved"
+            else assemble.read_log(text, file, deadline)
+        )
+        options.override_dims(constraints, overrides)
+        interpreter = statements.Interpreter(constraints, {}, deadline)
+    options.add_assumptions(interpreter, assumptions)
+    return constraints, log

@@ -1,0 +1,1 @@
+"""Export logs: finding the errors in them, and turning their guards into Constraints."""

@@ -1,0 +1,114 @@
+"""Reading the output of TORCH_LOGS=+dynamic, and draft_export's report."""
+
+from __future__ import annotations
+
+import re
+
+from shapesmt.frontends.logs.lines import Lines
+from shapesmt.frontends.logs.records import Block, Mention, Range, RawGuard
+from shapesmt.frontends.logs.sources import is_source
+
+SYMBOL = re.compile(r"\b[suiz]f?\d+\b")
+_CREATED = re.compile(r"create_symbol (s\d+) = -?\d+ for (\S+)(?: \[(-?\w+), (\w+)\])?")
+_TRACKED = re.compile(r"track_symint (\S+) (.+?) (None|\w+Constraint\(.*)$")
+_DECLARED = re.compile(r"StrictMinMax.*?(?:VR\[|lower=)(-?\w+), (?:upper=)?(\w+)")
+_ADDED = re.compile(
+    r"\b(?:eval|runtime_assert)(?: \(forcing_spec\))? (.+?) \[guard added\](?: at)? ?(.*?)(?:, for more info.*)?$"
+)
+_DRAFT = re.compile(r"this guard was added: (.+?), where \{(.*)\}")
+
+
+def _range(low: str | None, high: str | None) -> Range:
+    least, most = (int(end) if end and end.isdecimal() and len(end) < 40 else None for end in (low, high))
+    return least, most
+
+
+def _place(text: str) -> str | None:
+    """The user's own frame comes first, where torch knows it."""
+    match = re.search(r"\S+:\d+ in [^\s)]+", text.rpartition("  # ")[2])
+    return match[0].lstrip("(") if match else None
+
+
+class Trace:
+    """What one export logged about its symbols."""
+
+    def __init__(self, block: Block) -> None:
+        self.block = block
+        self.created: dict[str, Range] = {}
+        self.declared: dict[str, Range] = {}
+        # The expression that each source came to be, after torch applied the equalities that it found.
+        self.tracked: dict[str, str] = {}
+
+
+def read_debug_output(lines: Lines) -> list[Trace]:
+    traces: list[Trace] = []
+    needles = ("create_env", "create_symbol s", "track_symint ", "[guard added]", "this guard was added: ")
+    for index in lines.containing(*needles):
+        line, origin = lines[index], lines.origin(index)
+        created, draft = _CREATED.search(line), _DRAFT.search(line)
+        if (
+            not traces
+            or line.endswith("create_env")
+            or draft
+            or (created and created[1] in traces[-1].block.symbols)
+        ):
+            traces.append(Trace(Block(origin, is_error=False)))
+        trace = traces[-1]
+        if created and is_source(created[2]):
+            trace.block.symbols[created[1]] = created[2]
+            trace.created[created[2]] = _range(created[3], created[4])
+        elif (tracked := _TRACKED.search(line)) and ".size()" in tracked[1] and is_source(tracked[1]):
+            trace.tracked[tracked[1]] = tracked[2]
+            if declared := _DECLARED.match(tracked[3]):
+                low, high = _range(declared[1], declared[2])
+                trace.declared[tracked[1]] = max(low or 0, 1), high
+        elif (added := _ADDED.search(line)) and "[guard suppressed]" not in line:
+            trace.block.guards.append(RawGuard(added[1], origin, code=_place(added[2])))
+        elif draft:
+            symbols = re.findall(r"""'(s\d+)': ["'](.+?\])["']""", draft[2])
+            trace.block.symbols |= {symbol: source for symbol, source in symbols if is_source(source)}
+            trace.block.guards.append(RawGuard(draft[1], origin))
+    return [trace for trace in traces if trace.block.symbols]
+
+
+def resolve(trace: Trace, error: Block | None) -> Block:
+    """The trace in terms of the Dims that the user declared, with the names from the error that ended it.
+
+    torch gives each axis a symbol of its own, even if they share a Dim. If it found two named axes to be
+    related and did not complain, then they were declared so.
+    """
+    block = trace.block
+    mentions = error.mentions if error else []
+    names = {m.source: m.subject for m in mentions if m.source}
+    related = {m.source for m in mentions if m.range is None}
+    own = dict(block.symbols)
+    groups: dict[str, list[str]] = {}
+    for source, expression in trace.tracked.items():
+        if source in trace.declared and source not in related and expression in own:
+            groups.setdefault(expression, []).append(source)
+    leaders: dict[str, str] = {}
+    for sources in groups.values():
+        leader = next((source for source in sources if source in names), sources[0])
+        leaders |= {s: leader for s in sources if trace.declared[s] == trace.declared[leader]}
+    for symbol, source in own.items():
+        leader, expression = leaders.get(source, source), trace.tracked.get(source, symbol)
+        block.symbols[symbol] = names.get(leader, leader)
+        is_derived = (
+            SYMBOL.search(expression)
+            and expression not in own
+            and not re.search(rf"\b{symbol}\b", expression)
+        )
+        if is_derived and source in trace.declared and source not in related:
+            block.symbols[symbol] = expression
+        else:
+            limits = trace.declared.get(source) or trace.created[source] if source in trace.created else None
+            block.mentions.append(Mention(block.symbols[symbol], source, limits))
+    plain = {
+        symbol: text
+        for symbol, text in block.symbols.items()
+        if not SYMBOL.search(text) or text in names.values()
+    }
+    for symbol, text in block.symbols.items():
+        if symbol not in plain:
+            block.symbols[symbol] = "(" + SYMBOL.sub(lambda m: plain.get(m[0], m[0]), text) + ")"
+    return block

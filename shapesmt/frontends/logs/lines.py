@@ -1,0 +1,82 @@
+"""Picking a log's relevant lines out from under the wrappers that tools put around them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from shapesmt.errors import LimitError, Origin
+
+MAX_LINE = 1 << 20
+
+_PREFIXES = re.compile(
+    r"""(?:\s*(?:
+        (?:[^\t]*\t){2}(?=\ufeff?\d{4}-\d\d-\d\dT)                  # gh run view --log
+      | \ufeff?\[?\d{4}-\d\d-\d\d[T ][\d:.,]+Z?\]?                  # CI timestamps, and torch up to 2.2
+      | \[\d\d:\d\d:\d\d\]
+      | [VIWEF]\d{4}\ [\d:.]+\ \d+\ \S+\]                           # glog
+      | \[\d+/\d+(?:_\d+)?\]                                        # dynamo's frame
+      | torch(?:\.\w+)+:\ \[[A-Z]+\]
+      | \[(?:rank|default)\d+\]:
+      | \(\w+\ pid=\d+[^)]*\)                                       # Ray
+      | \#\#\[\w+\]
+      | \#\d+\ \d+\.\d+                                             # docker build
+      | E(?=\s|$)                                                   # pytest
+      | [\#>|](?=\s|$)                                              # quoted or commented out
+    ))*\s*""",
+    re.VERBOSE,
+)
+# torch glues its second header to the item before it, and a paste can join any two lines.
+_STARTS = re.compile(
+    r"(?=Specializations unexpectedly required|Suggested fixes:|Not all values of |You marked \S+ as dynamic"
+    r"|The values of \S.* must always|solving the guards generated|The error above occurred)"
+)
+
+
+class Lines:
+    def __init__(self, text: str, file: str) -> None:
+        self._file = file
+        self._raw = text.split("\n")
+        self._text = text
+
+    def __len__(self) -> int:
+        return len(self._raw)
+
+    def containing(self, *needles: str) -> list[int]:
+        """The indices of the lines that hold any of the needles; most of a big log is never looked at."""
+        offsets: list[int] = []
+        for needle in needles:
+            at = self._text.find(needle)
+            while at >= 0:
+                offsets.append(at)
+                end = self._text.find("\n", at)
+                at = self._text.find(needle, end) if end >= 0 else -1
+        indices, index, previous = [], 0, 0
+        for offset in sorted(offsets):
+            index += self._text.count("\n", previous, offset)
+            indices.append(index)
+            previous = offset
+        return list(dict.fromkeys(indices))
+
+    def __getitem__(self, index: int) -> str:
+        line = self._raw[index]
+        if len(line) > MAX_LINE:
+            raise LimitError(
+                f"this line is longer than the limit of {MAX_LINE >> 20} MB", Origin(self._file, index + 1)
+            )
+        prefix = _PREFIXES.match(line)
+        return line[prefix.end() if prefix else 0 :].rstrip().replace("\xa0", " ")
+
+    def pieces(self, index: int) -> Iterator[str]:
+        """The messages on a line, which is several if it was glued together or printed through repr()."""
+        for part in self[index].split("\\n"):
+            for piece in _STARTS.split(part.replace("\\", "")):
+                if piece := piece.strip().removesuffix(" -").removeprefix("- ").strip(" \t"):
+                    yield piece
+
+    def is_cut_off(self, index: int) -> bool:
+        """Whether the log ends in this line, with no line break after it."""
+        return index == len(self._raw) - 1
+
+    def origin(self, index: int) -> Origin:
+        return Origin(self._file, index + 1)

@@ -1,0 +1,1 @@
+"""The Python front end: Dims, tensors and op decorators over a Builder."""

@@ -1,0 +1,345 @@
+"""Tensors of the Python front end, and the bridge between its values and those of the rules."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial, partialmethod
+from typing import Any, NoReturn
+from weakref import WeakKeyDictionary
+
+from shapesmt.errors import SpecError, did_you_mean
+from shapesmt.frontends.python.origins import caller
+from shapesmt.frontends.python.sizes import Context, Expression, check_same_definition, combine, lift, wrap
+from shapesmt.rules import registry
+from shapesmt.rules.operators import BINARY
+from shapesmt.spec import arithmetic, tracing
+from shapesmt.spec.builder import Builder, covered, running
+from shapesmt.spec.constraints import Cases
+from shapesmt.spec.display import type_text
+from shapesmt.spec.tensor import TensorType
+from shapesmt.terms import Bool, Formula, Node, Term, all_of, any_of, both, negate, select, substitute
+
+# For each Spec: the tensor type of each example that was bound, by the example's id. The example is kept
+# alive so that its id stays its own.
+bound_examples: WeakKeyDictionary[Builder, dict[int, tuple[object, TensorType]]] = WeakKeyDictionary()
+
+
+def adopt(builder: Builder, expression: Expression, on_need: Callable[[Bool], None] | None = None) -> Any:
+    """Tells the builder of an expression's dims and needs, and returns its bare value."""
+    context = expression.context
+    if context.owner not in (None, builder):
+        raise SpecError("this size belongs to another Spec")
+    for name, dim in context.dims.items():
+        if name in builder.constraints.dims:
+            check_same_definition(builder.constraints.dims[name], dim)
+        elif name in builder.constraints.tensors:
+            raise SpecError(f"`{name}` names both a dim and a tensor")
+        else:
+            builder.declare(dim)
+    axes = {var: _bound_axis(builder, *axis) for var, axis in context.axes.items()}
+    for condition, problem, origin in context.needs:
+        condition = substitute(condition, axes) if axes else condition
+        if on_need:
+            on_need(condition)
+        else:
+            with builder.at(origin, origin.source.strip() or problem):
+                builder.require(condition, (problem,))
+    return substitute(expression.value, axes) if axes else expression.value  # type: ignore[type-var]
+
+
+def _bound_axis(builder: Builder, example: object, axis: int) -> Term:
+    _, bound = bound_examples.get(builder, {}).get(id(example), (None, None))
+    size = bound.shape[axis] if bound else None
+    if not isinstance(size, Term):
+        cause = "is static" if bound else "is not an input of this Spec"
+        raise SpecError(
+            f"dynamic_dim names an example whose axis {axis} {cause}; pass it in spec.bind(constraints=...)"
+        )
+    return size
+
+
+def unwrap(builder: Builder, value: Any) -> Any:
+    if isinstance(value, Tensor):
+        if value.owner is not builder:
+            raise SpecError("this tensor belongs to another Spec")
+        return builder.pick(value.cases)
+    if isinstance(value, _VaryingShape):
+        return unwrap(builder, value.tensor).shape
+    if isinstance(value, tuple | list):
+        items = [unwrap(builder, item) for item in value]
+        return items if isinstance(value, list) else tuple(items)
+    if isinstance(value, slice):
+        return slice(*unwrap(builder, (value.start, value.stop, value.step)))
+    if (expression := lift(value)) is not None:
+        return builder.pick(Cases(())) if expression.value is None else adopt(builder, expression)
+    return str(value) if type(value).__name__ == "dtype" else value
+
+
+def rewrap(builder: Builder, cases: Cases[Any]) -> Any:
+    """One value for the user, out of an op's result on each path."""
+    if not cases.arms:
+        return Tensor(builder, cases)
+    values = [value for _, value in cases.arms]
+    first = values[0]
+    if all(isinstance(value, TensorType) for value in values):
+        return Tensor(builder, cases)
+    if isinstance(first, tuple | list):
+        if any(not isinstance(value, tuple | list) or len(value) != len(first) for value in values):
+            return Pieces(builder, cases)
+        items = [
+            rewrap(builder, Cases(tuple((path, v[i]) for path, v in cases.arms))) for i in range(len(first))
+        ]
+        is_shape = not any(isinstance(item, Tensor) for item in items)
+        return (
+            type(first)(*items) if hasattr(first, "_fields") else Shape(items) if is_shape else tuple(items)
+        )
+    if isinstance(first, bool | Formula):
+        return wrap(any_of(both(path, value) for path, value in cases.arms), Context(owner=builder))
+    merged = values[-1]
+    if isinstance(first, int | Term):
+        for path, value in cases.arms[-2::-1]:
+            merged = select(path, value, merged)
+    elif len(values) > 1 and any(isinstance(value, Node) or value != first for value in values):
+        raise SpecError("this value differs from one path to another, and cannot be read as one")
+    return wrap(merged, Context(owner=builder)) if isinstance(merged, Node) else merged
+
+
+def run(builder: Builder, step: Callable[[], Any], op: str = "", operands: Sequence[Any] = ()) -> Any:
+    """Runs a step at the caller's line, once for each path."""
+    if running.get(None) is builder:  # inside a shape function, which is being explored already
+        with builder.at(builder.origin, builder.text, op or builder.op, builder.operands):
+            return rewrap(builder, Cases(((True, step()),)))
+    origin = caller()
+
+    def with_operands() -> Any:
+        tensors = [x for value in operands for x in (value if type(value) in (list, tuple) else [value])]
+        shown = [x for x in tensors if isinstance(x, Tensor) and x.owner is builder]
+        labelled = tuple((x.name or f"operand {i + 1}", builder.pick(x.cases)) for i, x in enumerate(shown))
+        with builder.at(origin, origin.source.strip() or op, op, labelled):
+            return step()
+
+    try:
+        with builder.at(origin, origin.source.strip() or op):
+            cases = builder.explore(with_operands)
+            if cases.arms and builder.constraints.gaps:
+                # Sizes read from this result are made up where it is missing.
+                builder.gap(negate(covered(cases)), "this result is not known", "all")
+            return rewrap(builder, cases)
+    except SpecError as error:
+        raise error.at(origin) from None
+
+
+def call(
+    builder: Builder, name: str, args: Sequence[Any], kwargs: Mapping[str, Any], *, method: bool = False
+) -> Any:
+    def step() -> Any:
+        keywords = {key: unwrap(builder, value) for key, value in kwargs.items()}
+        return registry.apply(name, unwrap(builder, tuple(args)), keywords, method=method)
+
+    return run(builder, step, name, [*args, *kwargs.values()])
+
+
+class Shape(tuple[Any, ...]):
+    """A tuple of sizes whose `==` builds a condition."""
+
+    def __eq__(self, other: object) -> Any:
+        if not isinstance(other, tuple | list):
+            return NotImplemented
+
+        def equal(*sizes: Any) -> Bool:
+            return all_of(map(partial(arithmetic.compare, "=="), sizes[: len(self)], sizes[len(self) :]))
+
+        return len(self) == len(other) and (not self or combine(equal, *self, *other))
+
+    def __ne__(self, other: object) -> Any:
+        equal = self == other
+        return not equal if isinstance(equal, bool) else ~equal
+
+    def __getitem__(self, index: Any) -> Any:
+        item = super().__getitem__(index)
+        return Shape(item) if isinstance(index, slice) else item
+
+    def __add__(self, other: Any) -> Shape:
+        return Shape((*self, *other))
+
+    def __radd__(self, other: Any) -> Shape:
+        return Shape((*other, *self))
+
+    __hash__ = tuple.__hash__
+
+
+class _VaryingShape:
+    """The shape of a tensor whose rank depends on the sizes, or that no size produces."""
+
+    def __init__(self, tensor: Tensor) -> None:
+        self.tensor = tensor
+
+    def _read(self, step: Callable[[tuple[Any, ...]], Any]) -> Any:
+        builder = self.tensor.owner
+        if not self.tensor.cases.arms:
+            return wrap(None, Context(owner=builder))
+        result = run(builder, lambda: step(unwrap(builder, self)), "shape", [self.tensor])
+        return wrap(None, Context(owner=builder)) if isinstance(result, Tensor) else result
+
+    def __getitem__(self, index: Any) -> Any:
+        def item(shape: tuple[Any, ...]) -> Any:
+            tracing.require(
+                isinstance(index, slice) or -len(shape) <= index < len(shape),
+                "{} has no axis {}",
+                shape,
+                index,
+            )
+            return shape[index]
+
+        return self._read(item)
+
+    def __eq__(self, other: object) -> Any:
+        def equal(shape: tuple[Any, ...]) -> Bool:
+            sizes = unwrap(self.tensor.owner, other)
+            return len(shape) == len(sizes) and all_of(a == b for a, b in zip(shape, sizes, strict=True))
+
+        return self._read(equal)
+
+    def __ne__(self, other: object) -> Any:
+        equal = self == other
+        return not equal if isinstance(equal, bool) else ~equal
+
+    def __iter__(self) -> NoReturn:
+        cause = "depends on the sizes" if self.tensor.cases.arms else "is not known; spec.check() says why"
+        raise SpecError(f"the rank of this tensor {cause}. Read single axes, as in x.shape[0]", caller())
+
+    __len__ = __iter__
+    __hash__ = None  # type: ignore[assignment]
+
+
+class Pieces:
+    """The results of an op, such as chunk, whose number depends on the sizes."""
+
+    def __init__(self, owner: Builder, cases: Cases[Any]) -> None:
+        self._owner, self._cases = owner, cases
+
+    def __getitem__(self, index: int) -> Any:
+        def item() -> Any:
+            pieces = self._owner.pick(self._cases)
+            tracing.require(-len(pieces) <= index < len(pieces), "there are only {} pieces", len(pieces))
+            return pieces[index]
+
+        return run(self._owner, item)
+
+    def exactly(self, count: int) -> tuple[Any, ...]:
+        """Requires this many pieces, as unpacking does in Python."""
+
+        def items() -> Any:
+            pieces = self._owner.pick(self._cases)
+            tracing.require(
+                len(pieces) == count, "{} values cannot be unpacked into {} names", len(pieces), count
+            )
+            return pieces
+
+        result = run(self._owner, items)
+        return (result,) * count if isinstance(result, Tensor) else tuple(result)
+
+    def __iter__(self) -> Iterator[Any]:
+        raise SpecError(
+            "the number of pieces depends on the sizes; unpack `pieces.exactly(3)`, or index them", caller()
+        )
+
+
+class Tensor:
+    """A tensor's type in a Spec. It has torch's operators and methods."""
+
+    def __init__(self, owner: Builder, cases: Cases[TensorType], name: str = "") -> None:
+        self.owner, self.cases, self.name = owner, cases, name
+
+    @property
+    def shape(self) -> Any:
+        if len({x.ndim for _, x in self.cases.arms}) != 1:
+            return _VaryingShape(self)
+        return rewrap(self.owner, Cases(tuple((path, x.shape) for path, x in self.cases.arms)))
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or not registry.is_op(name, method=True):
+            raise AttributeError(f"tensors have no method `{name}`{did_you_mean(name, registry.op_names())}")
+        if not self.cases.arms and name in ("size", "dim", "ndim", "numel"):
+            missing = wrap(None, Context(owner=self.owner))
+            return (
+                missing
+                if name == "ndim"
+                else lambda *axis: self.shape if name == "size" and not axis else missing
+            )
+        if name in ("ndim", "dtype", "T", "mT"):
+            return call(self.owner, name, [self], {}, method=True)
+        return lambda *args, **kwargs: call(self.owner, name, [self, *args], kwargs, method=True)
+
+    def __getitem__(self, index: object) -> Any:
+        return call(self.owner, "indexing", [self, index], {}, method=True)
+
+    def _binary(self, symbol: str, other: object, *, reflected: bool = False) -> Any:
+        return call(self.owner, BINARY[symbol], [other, self] if reflected else [self, other], {})
+
+    def __neg__(self) -> Any:
+        return self.neg()
+
+    def __invert__(self) -> Any:
+        return self.bitwise_not()
+
+    def __bool__(self) -> NoReturn:
+        raise TypeError("a tensor in a Spec has no data, so it is neither True nor False; compare its .shape")
+
+    def __iter__(self) -> NoReturn:
+        cause = "use unbind()" if self.cases.arms else "this op has no result, and spec.check() says why"
+        raise SpecError(f"a tensor cannot be unpacked; {cause}", caller())
+
+    def __repr__(self) -> str:
+        return " or ".join(type_text(x, self.owner.constraints) for _, x in self.cases.arms) or "<no tensor>"
+
+
+_OPERATOR_NAMES = {
+    "+": "add", "-": "sub", "*": "mul", "/": "truediv", "//": "floordiv", "%": "mod", "**": "pow", "@": "matmul",
+    "&": "and", "|": "or", "^": "xor", "==": "eq", "!=": "ne", "<": "lt", "<=": "le", ">": "gt", ">=": "ge",
+}  # fmt: skip
+for _symbol, _name in _OPERATOR_NAMES.items():
+    setattr(Tensor, f"__{_name}__", partialmethod(Tensor._binary, _symbol))
+    if _symbol not in arithmetic.COMPARISONS:
+        setattr(Tensor, f"__r{_name}__", partialmethod(Tensor._binary, _symbol, reflected=True))
+
+
+def _owner(values: Sequence[Any]) -> Builder | None:
+    for value in values:
+        if isinstance(value, Tensor):
+            return value.owner
+        inner = value.context.owner if isinstance(value, Expression) else None
+        if inner := inner or (_owner(value) if isinstance(value, tuple | list) else None):
+            return inner
+    return None
+
+
+def op_function(name: str, owner: Builder | None = None) -> Callable[..., Any]:
+    if name.startswith("_") or not registry.is_op(name):
+        hint = (
+            f"; write `x.{name}(...)`"
+            if registry.is_op(name, method=True)
+            else did_you_mean(name, registry.op_names())
+        )
+        raise AttributeError(f"there is no op `{name}`{hint}")
+
+    def function(*args: Any, **kwargs: Any) -> Any:
+        builder = owner or _owner([*args, *kwargs.values()]) or running.get(None)
+        if builder is None:
+            raise SpecError(
+                f"ops.{name} is given no tensor of a Spec; call spec.ops.{name} instead", caller()
+            )
+        return call(builder, name, args, kwargs)
+
+    function.__name__ = name
+    return function
+
+
+class Ops:
+    """The ops, bound to one Spec, for those such as `arange` that take no tensor."""
+
+    def __init__(self, owner: Builder) -> None:
+        self._owner = owner
+
+    def __getattr__(self, name: str) -> Callable[..., Any]:
+        return op_function(name, self._owner)

@@ -1,0 +1,26 @@
+"""Turning a file's bytes into clean text."""
+
+from __future__ import annotations
+
+import re
+
+from shapesmt.errors import LimitError, Origin, SpecError
+
+# CI log viewers often show the escape character as ^[ or drop it into a replacement character.
+_COLOUR = re.compile(r"(?:\x1b|\^\[|\u241b|\ufffd)\[[0-9;]*[A-Za-z]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)")
+
+
+def decode(data: bytes, file: str) -> str:
+    """A byte that is not UTF-8 becomes U+FFFD, which matters only if a parser has to read it."""
+    if b"\0" in data[:4096]:
+        raise SpecError("this is binary or UTF-16, not UTF-8 text; save it as UTF-8", Origin(file))
+    return data.decode("utf-8-sig", errors="replace")
+
+
+def clean(text: str) -> str:
+    return _COLOUR.sub("", text.removeprefix("\ufeff")).replace("\r\n", "\n").replace("\r", "\n")
+
+
+def check_size(size: int, limit: int, file: str) -> None:
+    if size > limit:
+        raise LimitError(f"the file is larger than the limit of {limit >> 20} MB", Origin(file))

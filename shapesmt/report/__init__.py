@@ -1,0 +1,1 @@
+"""The one Report, and its renderings."""

@@ -1,0 +1,85 @@
+"""The outcome of checking one file or Spec."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from shapesmt.analysis.result import Result, Sizes, Verdict
+from shapesmt.errors import SpecError
+from shapesmt.export.explain import Explanation
+from shapesmt.frontends.logs.records import ExportLog
+from shapesmt.spec.constraints import DimDeclaration, Language
+
+EXIT_CODES: dict[Verdict, int] = {"proved": 0, "refuted": 1, "conflict": 1, "bad-input": 2, "unknown": 3}
+
+
+@dataclass(repr=False)
+class Report:
+    """The properties hold what the JSON form holds under the same names."""
+
+    file: str
+    result: Result
+    language: Language = "spec"
+    dims: dict[str, DimDeclaration] = field(default_factory=dict)
+    log: ExportLog | None = None
+    explanation: Explanation | None = None
+    error: SpecError | None = None
+
+    @staticmethod
+    def of_error(file: str, error: SpecError) -> Report:
+        return Report(file, Result("bad-input"), error=error)
+
+    @property
+    def verdict(self) -> Verdict:
+        return self.result.verdict
+
+    @property
+    def exit_code(self) -> int:
+        return EXIT_CODES[self.verdict]
+
+    @property
+    def counterexample(self) -> Sizes | None:
+        return self.result.counterexample
+
+    @property
+    def valid(self) -> str | None:
+        return self.result.valid
+
+    @property
+    def tightened(self) -> dict[str, dict[str, int | None]] | None:
+        spans = self.result.tightened
+        return None if spans is None else {name: span._asdict() for name, span in spans.items()}
+
+    @property
+    def conflict(self) -> list[dict[str, Any]]:
+        return [
+            {"file": origin.file, "line": origin.line, "text": text} for origin, text in self.result.conflict
+        ]
+
+    @property
+    def findings(self) -> list[dict[str, Any]]:
+        return [
+            {
+                "file": finding.origin.file,
+                "line": finding.origin.line,
+                "message": finding.message,
+                "counterexample": finding.counterexample,
+                "shapes": dict(finding.shapes),
+                "outcomes": [remark.text for remark in finding.outcomes],
+            }
+            for finding in self.result.findings
+        ]
+
+    def to_dict(self) -> dict[str, Any]:
+        from shapesmt.report.as_json import to_dict
+
+        return to_dict(self)
+
+    def __str__(self) -> str:
+        from shapesmt.report.as_text import render
+
+        return render(self)
+
+    def __repr__(self) -> str:
+        return f"<Report {self.verdict}: {self.file}>"

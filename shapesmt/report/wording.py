@@ -1,0 +1,46 @@
+"""Wording that every rendering of a Report shares."""
+
+from __future__ import annotations
+
+from shapesmt.frontends.logs.assemble import UNPRINTED_MINIMUM
+from shapesmt.frontends.python.sizes import dim_call
+from shapesmt.report.report import Report
+from shapesmt.spec.constraints import Extent
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def redeclaration(report: Report) -> list[str]:
+    """The declarations to write instead, in the language that the spec was written in."""
+    wanted = report.result.redeclaration
+    if wanted is None or report.language == "log":
+        return []
+    if report.language == "python":
+        lines = [f"{name} = {dim_call(name, extent)}" for name, extent in wanted.extents.items()]
+        return lines + [f"spec.assume({wanted.python_assumption})"] * bool(wanted.assumption)
+    # A `dim` line is replaced whole, so the dims that share it are written again.
+    changed = {report.dims[name].origin for name in wanted.extents}
+    groups: dict[Extent, list[str]] = {}
+    for name, dim in report.dims.items():
+        if dim.origin in changed:
+            groups.setdefault(wanted.extents.get(name, dim.extent), []).append(name)
+    lines = [f"dim {', '.join(names)} in {extent}" for extent, names in groups.items()]
+    return lines + [f"assume {wanted.assumption}"] * bool(wanted.assumption)
+
+
+def log_limits(report: Report) -> list[str]:
+    """What a log cannot tell."""
+    log = report.log
+    if log is None or not log.guards:
+        return []
+    limits = [
+        "The verdict covers the logged guards only: not other branches, nor whether the model itself runs at a size.",
+        f"A minimum that the log does not print is taken as {UNPRINTED_MINIMUM}, and a maximum as none; --dim sets a range.",
+    ]
+    if not log.has_debug_output:
+        limits.append(
+            "Most guards over several dims, and each guard's source line, appear only with TORCH_LOGS=+dynamic."
+        )
+    return limits

@@ -1,0 +1,84 @@
+"""Ops that make a tensor from sizes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from shapesmt.rules.arguments import Ints, at_least, needs_dtype, spread, storable
+from shapesmt.rules.broadcasting import result_dtype
+from shapesmt.rules.layouts import pointwise_result
+from shapesmt.rules.registry import rule
+from shapesmt.spec.arithmetic import Number
+from shapesmt.spec.dtypes import DEFAULT, FLOATS, INTEGER_RANGES, NUMBERS, dtype_named
+from shapesmt.spec.tensor import ANY_VALUES, TensorType, Values
+from shapesmt.spec.tracing import branch, require, unknown_if
+from shapesmt.terms import Int, Term, ceildiv, negate, within
+
+
+@rule()
+def empty(*size: Ints, dtype: str = DEFAULT) -> TensorType:
+    shape = spread(size)
+    at_least(0, "each size", *shape)
+    return TensorType(shape, dtype_named(dtype))
+
+
+@rule("rand", "randn")
+def rand(*size: Ints, dtype: str = DEFAULT) -> TensorType:
+    needs_dtype(dtype_named(dtype), FLOATS, unsure=("bool", *NUMBERS))
+    return empty(*size, dtype=dtype)
+
+
+def _filled(x: TensorType, value: Number | bool) -> TensorType:
+    storable(value, x.dtype)
+    is_index = x.dtype in ("int32", "int64") and isinstance(value, int | Term)
+    return replace(x, values=Values(value, value) if is_index else ANY_VALUES)  # type: ignore[arg-type]
+
+
+@rule()
+def full(size: Sequence[Int], fill_value: Number | bool, *, dtype: str | None = None) -> TensorType:
+    return _filled(empty(size, dtype=dtype or result_dtype([fill_value])), fill_value)
+
+
+@rule()
+def empty_like(input: TensorType, *, dtype: str | None = None) -> TensorType:
+    return pointwise_result([input], input.shape, dtype_named(dtype or input.dtype))
+
+
+@rule()
+def full_like(input: TensorType, fill_value: Number | bool, *, dtype: str | None = None) -> TensorType:
+    return _filled(empty_like(input, dtype=dtype), fill_value)
+
+
+def _constants(name: str, value: int) -> None:
+    @rule(name)
+    def constant(*size: Ints, dtype: str = DEFAULT) -> TensorType:
+        return _filled(empty(*size, dtype=dtype), value)
+
+    @rule(f"{name}_like")
+    def constant_like(input: TensorType, *, dtype: str | None = None) -> TensorType:
+        return full_like(input, value, dtype=dtype)
+
+    @rule(f"Tensor.new_{name}")
+    def new_constant(input: TensorType, *size: Ints, dtype: str | None = None) -> TensorType:
+        return constant(*size, dtype=dtype or input.dtype)
+
+
+_constants("zeros", 0)
+_constants("ones", 1)
+
+
+@rule()
+def arange(start: Int, end: Int | None = None, step: Int = 1, *, dtype: str = "int64") -> TensorType:
+    start, end = (0, start) if end is None else (start, end)
+    needs_dtype(dtype := dtype_named(dtype), NUMBERS)
+    require(step != 0, "{op} needs a step other than 0")
+    sign = 1 if branch(step > 0) else -1
+    require(sign * (end - start) >= 0, "{op} cannot go from {} to {} in steps of {}", start, end, step)
+    count = ceildiv(sign * (end - start), sign * step)
+    low, high = (start, start + (count - 1) * step)[::sign]
+    if dtype == "int64":
+        return TensorType((count,), dtype, values=Values(low, high))
+    if dtype in INTEGER_RANGES:
+        unknown_if(negate(within(start, *INTEGER_RANGES[dtype])), f"{{op}} may overflow {dtype}")
+    return TensorType((count,), dtype)

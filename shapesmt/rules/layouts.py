@@ -1,0 +1,121 @@
+"""Strides, as far as `view` depends on them. Where torch's choice is not modelled, they are unknown."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from shapesmt.spec.tensor import Layout, Shape, TensorType
+from shapesmt.terms import Bool, Int, all_of, any_of, both, either, floordiv, product, same, select
+
+
+def spans(shape: Sequence[Int]) -> list[Int]:
+    """The number of elements from each axis on, and then 1."""
+    result: list[Int] = [1]
+    for size in reversed(shape):
+        result.append(result[-1] * size)
+    return result[::-1]
+
+
+def packed(shape: Sequence[Int], known: Bool = True) -> Layout:
+    return Layout(tuple(spans(shape)[1:]), known)
+
+
+def unknown_layout(shape: Sequence[Int]) -> Layout:
+    return Layout((0,) * len(shape), known=False)
+
+
+def layout_of(x: TensorType) -> Layout:
+    return x.layout or packed(x.shape)
+
+
+def is_contiguous(x: TensorType) -> Bool:
+    """Where the tensor is known to be contiguous."""
+    if x.layout is None or x.layout.known is False:
+        return x.layout is None
+    triples = zip(x.shape, x.layout.strides, packed(x.shape).strides, strict=True)
+    return both(x.layout.known, *(same(a, b) or either(size == 1, a == b) for size, a, b in triples))
+
+
+def result_of(inputs: Sequence[TensorType | None], shape: Shape, dtype: str) -> TensorType:
+    """The result of an op that may copy an unusual layout from its inputs."""
+    is_plain = all(x is None or x.layout is None for x in inputs)
+    return TensorType(shape, dtype, None if is_plain else unknown_layout(shape))
+
+
+def image_result(inputs: Sequence[TensorType], shape: Shape) -> TensorType:
+    """The result of an op that goes channels-last if an input looks that way.
+
+    A contiguous input can, if it has one channel or one pixel.
+    """
+    known = all_of(
+        x.ndim >= 4 and both(is_contiguous(x), x.shape[1] != 1, product(x.shape[2:]) != 1)
+        for x in inputs
+        if x.layout is not None
+    )
+    is_plain = all(x.layout is None for x in inputs)
+    return TensorType(shape, inputs[0].dtype, None if is_plain else packed(shape, known))
+
+
+def pointwise_result(operands: Sequence[TensorType], shape: Shape, dtype: str) -> TensorType:
+    """The first operand decides the order of the axes in memory, if it spans them all."""
+    if all(x.layout is None for x in operands):
+        return TensorType(shape, dtype)
+    first = next((x for x in operands if x.ndim), operands[0])
+    if first.ndim != len(shape) or not all(map(same, first.shape, shape)):
+        return TensorType(shape, dtype, unknown_layout(shape))
+    return TensorType(
+        shape, dtype, layout_of(first) if _is_dense(first) else packed(shape, is_contiguous(first))
+    )
+
+
+def _is_dense(x: TensorType) -> bool:
+    """Whether the strides are plainly those of a permuted contiguous tensor."""
+    left = [pair for pair in zip(x.shape, layout_of(x).strides, strict=True) if not same(pair[0], 1)]
+    span: Int = 1
+    while left:
+        index = next((i for i, (_, stride) in enumerate(left) if same(stride, span)), None)
+        if index is None:
+            return False
+        span *= left.pop(index)[0]
+    return True
+
+
+def viewable(x: TensorType, shape: Shape) -> tuple[Bool, Bool]:
+    """(possible, at any strides): whether a view with as many elements exists.
+
+    Neighbouring axes can merge only if they are adjacent in memory; axes of size 1 do not count. Wherever
+    they are not, the new shape must have a boundary too.
+    """
+    old, new, strides = spans(x.shape), spans(shape), layout_of(x).strides
+    possible: list[Bool] = []
+    regardless: list[Bool] = []
+    for outer in range(x.ndim - 1):
+        boundary = any(same(old[outer + 1], span) for span in new)
+        harmless = boundary or either(x.shape[outer] == 1, any_of(old[outer + 1] == span for span in new))
+        regardless.append(harmless)
+        for inner in range(outer + 1, x.ndim):
+            if harmless is True:
+                break
+            adjacent = strides[outer] == strides[inner] * x.shape[inner]
+            possible.append(either(harmless, x.shape[inner] == 1, adjacent))
+            harmless = either(harmless, x.shape[inner] != 1)
+    empty = old[0] == 0
+    return either(all_of(possible), empty), either(all_of(regardless), empty)
+
+
+def viewed_strides(x: TensorType, shape: Shape) -> Shape:
+    """A step along a new axis skips `span` elements, and so falls inside one axis of the old shape."""
+    old, new, strides = spans(x.shape), spans(shape), layout_of(x).strides
+    real_axes = [i for i, size in enumerate(x.shape) if not same(size, 1)]
+    result: list[Int] = []
+    for axis, span in enumerate(new[1:]):
+        # Boundaries that both shapes plainly share confine the search.
+        start = max((i for i, s in enumerate(old) if any(same(s, t) for t in new[: axis + 1])), default=0)
+        end = min((i for i, s in enumerate(old) if any(same(s, t) for t in new[axis + 1 :])), default=x.ndim)
+        candidates = [i for i in real_axes if start <= i < end]
+        stride: Int = 1
+        for i in candidates:
+            inside = floordiv(strides[i] * span, old[i + 1], nonzero=True)
+            stride = inside if i == candidates[0] else select(span < old[i], inside, stride)
+        result.append(stride)
+    return tuple(result)

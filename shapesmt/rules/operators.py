@@ -1,0 +1,48 @@
+"""Python's operators and attributes on tensors, as calls of rules."""
+
+from __future__ import annotations
+
+from shapesmt.errors import SpecError
+from shapesmt.rules.arguments import axis
+from shapesmt.rules.registry import rule
+from shapesmt.spec.tensor import Shape, TensorType
+from shapesmt.spec.tracing import require
+from shapesmt.terms import Int
+
+BINARY = {
+    "+": "add", "-": "sub", "*": "mul", "/": "div", "//": "floor_divide", "%": "remainder", "**": "pow",
+    "@": "matmul", "&": "bitwise_and", "|": "bitwise_or", "^": "bitwise_xor",
+    "==": "eq", "!=": "ne", "<": "lt", "<=": "le", ">": "gt", ">=": "ge",
+}  # fmt: skip
+UNARY = {"-": "neg", "~": "bitwise_not", "+": "detach"}
+# Written without parentheses.
+PROPERTIES = ("shape", "ndim", "dtype", "T", "mT")
+
+
+def operator_rule(symbol: str) -> str:
+    if symbol not in BINARY:
+        raise SpecError(f"`{symbol}` is not supported on tensors")
+    return BINARY[symbol]
+
+
+@rule("Tensor.size", "Tensor.shape")
+def size(input: TensorType, dim: int | None = None) -> Int | Shape:
+    if dim is None:
+        return input.shape
+    require(input.ndim > 0, "a 0-dim tensor has no axis {}", dim)
+    return input.shape[axis(dim, input.ndim)]
+
+
+@rule("Tensor.dim", "Tensor.ndim")
+def rank(input: TensorType) -> int:
+    return input.ndim
+
+
+@rule()
+def numel(input: TensorType) -> Int:
+    return input.numel()
+
+
+@rule("Tensor.dtype")
+def dtype(input: TensorType) -> str:
+    return input.dtype

@@ -1,0 +1,69 @@
+"""The calls into Z3."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+from shapesmt.smt.budget import Deadline, Undecided
+from shapesmt.smt.smtlib import Script
+from shapesmt.terms import Atom, Bool, Evaluator, Var, all_of, implies, term_of, variables_of, walk
+from shapesmt.terms.nodes import INEXACT
+
+_REFINEMENTS = 24
+
+
+class Backend:
+    """One Z3 context for one check: contexts are not thread-safe, and old terms would sway the search."""
+
+    def __init__(self, deadline: Deadline) -> None:
+        self._deadline = deadline
+
+    @cached_property
+    def _context(self) -> Any:
+        import z3
+
+        return z3.Context()
+
+    def solve(
+        self, formulas: Sequence[Bool], work: int, *, preprocess: bool = False
+    ) -> dict[Var, int] | None:
+        """A point where all formulas hold, or None if there is none. `work` is Z3's resource limit."""
+        script = Script()
+        script.add(formulas)
+        for _ in range(_REFINEMENTS):
+            point = self._check(script, work, preprocess)
+            if point is None:
+                return None
+            value = Evaluator(point)
+            if all(map(value, formulas)):
+                return point
+            # The model leans on an approximation: teach Z3 the true values at this point.
+            for node in walk(formulas):
+                if isinstance(node, Atom) and node.op in INEXACT:
+                    here = all_of(term_of(v) == point[v] for v in variables_of(node))
+                    script.add([implies(here, term_of(node) == value(node))])
+        raise Undecided("float rounding or a power decides this, over too many sizes to try each")
+
+    def _check(self, script: Script, work: int, preprocess: bool) -> dict[Var, int] | None:
+        import z3
+
+        solver = z3.Solver(ctx=self._context) if preprocess else z3.SimpleSolver(ctx=self._context)
+        milliseconds = min(int(self._deadline.remaining() * 1000) + 1, 2**31)
+        # Z3 takes over SIGINT while it runs, which is only right for the main thread.
+        main_thread = threading.current_thread() is threading.main_thread()
+        solver.set(rlimit=work, timeout=milliseconds, ctrl_c=main_thread)
+        solver.from_string(str(script))
+        answer = solver.check()
+        if answer == z3.unsat:
+            return None
+        if answer == z3.sat:
+            model = solver.model()
+            found = {symbol.name(): symbol for symbol in model.decls()}
+            return {v: model[found[s]].as_long() if s in found else 0 for v, s in script.symbols.items()}
+        self._deadline.remaining()
+        if "interrupted" in solver.reason_unknown():
+            raise KeyboardInterrupt
+        raise Undecided("the arithmetic is too hard for the solver")

@@ -1,0 +1,28 @@
+"""How long a check may take, and what is raised when a question stays open."""
+
+from __future__ import annotations
+
+import time
+
+
+class Undecided(Exception):
+    """The solver could neither find sizes nor show that there are none. The text says why."""
+
+
+class OutOfTime(Undecided):
+    pass
+
+
+class Deadline:
+    """Wall time is only the backstop. The solver's own limits count work, so that answers repeat."""
+
+    def __init__(self, seconds: float) -> None:
+        self._seconds = seconds
+        self._end = time.monotonic() + seconds
+
+    def remaining(self) -> float:
+        """The seconds left; raises if there are none."""
+        left = self._end - time.monotonic()
+        if left <= 0:
+            raise OutOfTime(f"the time limit of {self._seconds:g} s ran out")
+        return left

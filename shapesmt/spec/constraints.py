@@ -1,0 +1,176 @@
+"""What every front end produces, and every analysis reads.
+
+No formula here has been simplified by a dim's range or by an assumption. Either can therefore be dropped or
+widened afterwards, which finding a minimal conflict relies on.
+"""
+
+from __future__ import annotations
+
+import keyword
+from dataclasses import dataclass, field
+from typing import Generic, Literal, TypeVar
+
+from shapesmt.errors import Origin, SpecError
+from shapesmt.spec.tensor import TensorType
+from shapesmt.terms import MAX_SIZE, Bool, Int, Var, any_of, both, implies, term_of, variable, within
+
+T = TypeVar("T")
+# Words, with sizes among them that are filled in at a counterexample.
+Message = tuple[str | Int, ...]
+Operands = tuple[tuple[str, TensorType], ...]
+Language = Literal["spec", "python", "log"]
+
+
+def check_dim_name(name: object, origin: Origin | None = None) -> None:
+    """Reports are Python expressions over the dims, so a dim needs a name that Python can use."""
+    if not isinstance(name, str) or not name.isidentifier():
+        raise SpecError(f"the name of a dim must be an identifier, not {name!r}", origin)
+    if is_reserved(name):
+        raise SpecError(f"`{name}` is a reserved word, and cannot name a dim", origin)
+
+
+def is_reserved(name: str) -> bool:
+    return keyword.iskeyword(name) or name in ("min", "max", "abs", "int", "round", "math")
+
+
+@dataclass(frozen=True)
+class Extent:
+    """The sizes that a dim is declared to take."""
+
+    min: int = 1
+    max: int | None = None
+    values: tuple[int, ...] | None = None
+
+    def __post_init__(self) -> None:
+        for size in (self.min, self.max, *(self.values or ())):
+            if size is not None and (isinstance(size, bool) or not isinstance(size, int)):
+                raise SpecError(f"a size must be an integer, not {size!r}")
+            if size is not None and not 0 <= size <= MAX_SIZE + 1:
+                raise SpecError(f"a size must lie between 0 and 2**63 - 2, and {size} does not")
+        if self.max is not None and self.max >= MAX_SIZE:
+            object.__setattr__(self, "max", None)
+
+    @staticmethod
+    def of(values: list[int]) -> Extent:
+        if not values:
+            raise SpecError("a set of sizes needs at least one size")
+        Extent(values=tuple(values))
+        return Extent(min(values), max(values), tuple(sorted(set(values))))
+
+    def holds(self, size: Int) -> Bool:
+        listed = self.values is None or any_of(size == value for value in self.values)
+        return both(within(size, self.min, self.max), listed)
+
+    def __str__(self) -> str:
+        if self.values is not None:
+            return "{" + ", ".join(map(str, self.values)) + "}"
+        return f"{self.min}..{'' if self.max is None else self.max}"
+
+
+@dataclass(frozen=True)
+class DimDeclaration:
+    """`admits_zero` marks a torch Dim that allows size 0, but is judged from 1."""
+
+    name: str
+    extent: Extent
+    origin: Origin
+    text: str
+    admits_zero: bool = False
+
+    @property
+    def var(self) -> Var:
+        return variable(self.name)
+
+    @property
+    def condition(self) -> Bool:
+        return self.extent.holds(term_of(self.var))
+
+
+@dataclass(frozen=True, eq=False)
+class Assumption:
+    condition: Bool
+    origin: Origin
+    text: str
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """A size that the data decides. `lower <= upper` at every size, so that no proof is vacuous."""
+
+    var: Var
+    lower: Int
+    upper: Int | None
+    op: str
+    origin: Origin
+
+    @property
+    def condition(self) -> Bool:
+        return within(term_of(self.var), self.lower, self.upper)
+
+
+@dataclass(frozen=True, eq=False)
+class Requirement:
+    """Must hold on the path `when`. It means something only where the requirements before it hold."""
+
+    demand: Bool
+    when: Bool
+    message: Message
+    origin: Origin
+    text: str
+    operands: Operands = ()
+
+    @property
+    def condition(self) -> Bool:
+        return implies(self.when, self.demand)
+
+
+@dataclass(frozen=True, eq=False)
+class Hazard:
+    """Sizes that may work, but probably not as the author meant."""
+
+    condition: Bool
+    message: Message
+    origin: Origin
+
+
+@dataclass(frozen=True, eq=False)
+class Gap:
+    """Sizes about which something is not known.
+
+    There, a failure is certain only for the first `trusted` requirements, or for all of them if None.
+    """
+
+    condition: Bool
+    reason: str
+    origin: Origin
+    trusted: int | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Cases(Generic[T]):
+    """A value that depends on the path taken. Where no condition holds, it was never computed."""
+
+    arms: tuple[tuple[Bool, T], ...]
+
+
+@dataclass
+class Constraints:
+    file: str
+    language: Language = "spec"
+    dims: dict[str, DimDeclaration] = field(default_factory=dict)
+    assumptions: list[Assumption] = field(default_factory=list)
+    outcomes: list[Outcome] = field(default_factory=list)
+    requirements: list[Requirement] = field(default_factory=list)
+    hazards: list[Hazard] = field(default_factory=list)
+    gaps: list[Gap] = field(default_factory=list)
+    tensors: dict[str, Cases[TensorType]] = field(default_factory=dict)
+    inputs: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    def declared(self) -> list[Bool]:
+        """Holds at the declared sizes, with any outcome that can occur there."""
+        return [
+            item.condition
+            for items in (self.dims.values(), self.outcomes, self.assumptions)
+            for item in items
+        ]

@@ -1,0 +1,54 @@
+"""What is known about a tensor."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from shapesmt.errors import LimitError
+from shapesmt.terms import Bool, Int, product
+
+MAX_RANK = 64
+Shape = tuple[Int, ...]
+
+
+class Layout(NamedTuple):
+    """The strides, at the sizes where they are `known`. Those of axes of size 1 mean nothing."""
+
+    strides: Shape
+    known: Bool = True
+
+
+class Values(NamedTuple):
+    """The range of an integer tensor's elements, and whether both of its ends can occur."""
+
+    low: Int | None
+    high: Int | None
+    attained: bool = True
+
+
+ANY_VALUES = Values(None, None, attained=False)
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class TensorType:
+    """`layout` is None for exactly the strides of a new contiguous tensor.
+
+    `values` is None for the caller's own data, which is taken to be valid wherever it is used as an index.
+    """
+
+    shape: Shape
+    dtype: str
+    layout: Layout | None = None
+    values: Values | None = ANY_VALUES
+
+    def __post_init__(self) -> None:
+        if len(self.shape) > MAX_RANK:
+            raise LimitError(f"a tensor with more than {MAX_RANK} axes is past the limit")
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    def numel(self) -> Int:
+        return product(self.shape)

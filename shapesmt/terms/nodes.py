@@ -1,0 +1,166 @@
+"""The interned, immutable nodes that all expressions are made of.
+
+Equal structure means the same object, so `is` compares structure, and `==` is free to build a formula.
+Whatever is constant is a plain int, float or bool, never a node.
+"""
+
+from __future__ import annotations
+
+import threading
+import zlib
+from collections.abc import Callable, Container, Iterable, Iterator
+from math import inf
+from typing import Any, Literal, NoReturn, TypeVar
+from weakref import WeakValueDictionary
+
+from shapesmt.terms import intervals
+from shapesmt.terms.intervals import Interval
+
+N = TypeVar("N", bound="Node")
+Role = Literal["dim", "outcome", "helper"]
+
+ROUNDINGS = ("floor", "ceil", "trunc", "round")
+# Z3 has no usable theory for these, so it sees them only approximately.
+INEXACT = frozenset((*ROUNDINGS, "**", "&", "|", "^"))
+
+_interned: WeakValueDictionary[object, Any] = WeakValueDictionary()
+_interning = threading.Lock()
+
+
+def intern(identity: object, make: Callable[[], N]) -> N:
+    node: N | None = _interned.get(identity)
+    if node is None:
+        made = make()
+        with _interning:
+            node = _interned.setdefault(identity, made)
+    return node
+
+
+class Node:
+    """An operation on `args`.
+
+    `key` orders nodes by their structure alone, so that output never depends on what was built before.
+    `weight` is the size as a tree, which sharing can make far larger than the number of nodes.
+    """
+
+    __slots__ = ("__weakref__", "args", "depth", "inexact", "key", "nonlinear", "op", "variables", "weight")
+
+    def __init__(self, op: str, args: tuple[Any, ...], salt: object = 0) -> None:
+        self.op = op
+        self.args = args
+        self.depth = 0
+        self.weight = 1
+        self.inexact: bool = op in INEXACT
+        self.nonlinear: bool = False
+        variables: frozenset[Var] = frozenset()
+        more: list[frozenset[Var]] = []
+        digests = [zlib.crc32(op.encode()), salt]
+        name = ""
+        for arg in args:
+            if not isinstance(arg, Node):
+                digests.append(2 * arg)  # doubled, since -1 and -2 hash alike
+                continue
+            digests.append(arg.key[2])
+            name = name or arg.key[1]
+            self.depth = max(self.depth, arg.depth + 1)
+            self.weight = min(self.weight + arg.weight, 1 << 60)
+            self.inexact |= arg.inexact
+            self.nonlinear |= arg.nonlinear
+            if not variables:
+                variables = arg.variables
+            elif not arg.variables <= variables:
+                more.append(arg.variables)
+        self.variables: frozenset[Var] = variables.union(*more) if more else variables
+        self.key: tuple[int, str, int] = (self.depth, name, hash(tuple(digests)))
+
+    def __repr__(self) -> str:
+        from shapesmt.terms.printing import show
+
+        return show(self)
+
+    def __deepcopy__(self: N, memo: object) -> N:
+        return self
+
+
+class Atom(Node):
+    """An integer that polynomial arithmetic cannot take apart: a variable, a quotient, a minimum..."""
+
+    __slots__ = ("interval",)
+
+    def __init__(self, op: str, args: tuple[Any, ...]) -> None:
+        super().__init__(op, args)
+        self.nonlinear |= op in ("//", "%") and isinstance(args[1], Node)
+        operands = args[1:] if op == "if" else () if op in ROUNDINGS else args
+        ranges = [a.interval if isinstance(a, Node) else (a, a) for a in operands]  # type: ignore[attr-defined]
+        self.interval: Interval = intervals.of_operation(op, ranges)
+
+
+class Var(Atom):
+    """A dim, the outcome of a data-dependent op, or the solver's own helper. Never negative unless signed."""
+
+    __slots__ = ("name", "role")
+
+    def __init__(self, name: str, role: Role, signed: bool) -> None:
+        super().__init__("var", ())
+        self.name = name
+        self.role = role
+        self.interval = (-inf if signed else 0, inf)
+        self.variables = frozenset((self,))
+        self.key = (0, name, zlib.crc32(f"{name} {role} {signed}".encode()))
+
+
+class Real(Node):
+    """A double that depends on integers."""
+
+    __slots__ = ()
+
+
+class Formula(Node):
+    """`>=`, `==` or `!=` of a term against zero, or `and` or `or` of formulas."""
+
+    __slots__ = ("negation",)
+
+    def __init__(self, op: str, args: tuple[Any, ...]) -> None:
+        super().__init__(op, args)
+        self.negation: Bool | None = None
+
+    def __bool__(self) -> NoReturn:
+        raise TypeError(f"`{self}` depends on the sizes, so it is neither True nor False")
+
+
+Bool = bool | Formula
+Float = float | Real
+
+
+def variable(name: str, role: Role = "dim", *, signed: bool = False) -> Var:
+    return intern((name, role, signed), lambda: Var(name, role, signed))
+
+
+def atom(op: str, *args: object) -> Atom:
+    return intern((op, args), lambda: Atom(op, args))
+
+
+def by_key(node: Node) -> tuple[int, str, int]:
+    return node.key
+
+
+def variables_of(*values: object) -> list[Var]:
+    """The variables in these values, in name order."""
+    return sorted({v for value in values if isinstance(value, Node) for v in value.variables}, key=by_key)
+
+
+def walk(roots: Iterable[object], skip: Container[Node] = ()) -> Iterator[Node]:
+    """Each node once, operands first. Iterative, since a deep model makes deep terms."""
+    seen: set[Node] = set()
+    stack: list[tuple[Node | None, Iterator[object]]] = [(None, iter(roots))]
+    while stack:
+        parent, children = stack[-1]
+        for child in children:
+            if isinstance(child, Node) and child not in seen and child not in skip:
+                seen.add(child)
+                stack.append((child, iter(child.args)))
+                break
+        else:
+            stack.pop()
+            if parent is not None:
+                yield parent
