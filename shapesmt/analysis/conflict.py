@@ -28,6 +28,7 @@ class ConflictSearch:
     def __init__(self, solver: Solver, background: list[Bool]) -> None:
         self._solver = solver
         self._background = background
+        self._has_time = True
         self.is_minimal = True
 
     def minimal(self, candidates: Sequence[Statement]) -> list[Entry]:
@@ -41,8 +42,7 @@ class ConflictSearch:
             return Region(self._solver, self._background).find(*formulas) is None
         except Undecided as error:
             self.is_minimal = False
-            if isinstance(error, OutOfTime):
-                raise
+            self._has_time = not isinstance(error, OutOfTime)
             return False
 
     def _linked(self, candidates: Sequence[Statement]) -> list[Statement]:
@@ -61,7 +61,7 @@ class ConflictSearch:
     def _within(self, kept: list[Statement], candidates: list[Statement], kept_grew: bool) -> list[Statement]:
         if kept_grew and self._conflicts(kept):
             return []
-        if len(candidates) == 1:
+        if len(candidates) == 1 or not self._has_time:
             return candidates
         first, second = candidates[: len(candidates) // 2], candidates[len(candidates) // 2 :]
         from_second = self._within(kept + first, second, True)

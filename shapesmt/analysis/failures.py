@@ -43,8 +43,11 @@ class Failures:
 
     def search(self, result: Result) -> None:
         findings: dict[object, Finding] = {}
+        seen: set[Bool] = set()
         for requirement, original in self.certain():
-            condition = self._facts.simplify(original)
+            # Repeated layers repeat their requirements, and only the first can be the first to fail.
+            condition = original in seen or self._facts.simplify(original)
+            seen.add(original)
             try:
                 witness = None if condition is True else self._witness(negate(condition))
             except Undecided as error:

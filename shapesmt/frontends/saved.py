@@ -248,7 +248,7 @@ class _Decoder:
                 for g in saved["gaps"]
             ],
             tensors={
-                name: Cases(tuple((self._get(path, *_BOOL), self._tensor(x)) for path, x in arms))
+                name: Cases(tuple((self._get(path, *_BOOL), self._tensor(x)) for path, x in arms), bool(saved["gaps"]))
                 for name, arms in saved["tensors"].items()
             },
             inputs=[_typed(name, str) for name in saved["inputs"]],

@@ -32,6 +32,7 @@ from shapesmt.terms import (
     maximum,
     minimum,
     negate,
+    product,
     same,
     select,
     within,
@@ -111,10 +112,16 @@ def windows(input: TensorType, dimension: int, size: Int, step: Int) -> TensorTy
     )
 
 
-def check_indices(index: TensorType, size: Int, *, wraps: bool = False, unused: Bool = False) -> None:
-    """The caller's own indices are taken to be valid if any index is. Computed ones must be shown to be."""
+def check_indices(
+    index: TensorType, size: Int, *, wraps: bool = False, unused: Bool = False, unread: Bool = False
+) -> None:
+    """The caller's own indices are taken to be valid if any index is. Computed ones must be shown to be.
+
+    torch looks at no index if it is `unused`, and only at the axis if it is `unread`.
+    """
     unused = either(unused, index.numel() == 0)
     require(either(size >= 1, unused), "{op} cannot index an axis of size 0")
+    unused = either(unused, unread)
     if index.values is None:
         return
     low, high, attained = index.values
@@ -224,12 +231,12 @@ def _looked_up(x: TensorType, lookups: list[tuple[int, TensorType]]) -> TensorTy
             require(equal, "a mask of shape {} does not match the indexed axes {}", index.shape, covered)
         shapes.append((count_true(index),) if index.dtype == "bool" else index.shape)
     picked = broadcast(*shapes)
-    for dim, index in lookups:
-        if index.dtype != "bool":
-            check_indices(index, x.shape[dim], wraps=True, unused=either(*(size == 0 for size in picked)))
     rest = tuple(size for i, size in enumerate(x.shape) if i not in used)
     at = used[0] if used[-1] - used[0] < len(used) else 0
     shape = rest[:at] + picked + rest[at:]
+    for dim, index in lookups:
+        if index.dtype != "bool":
+            check_indices(index, x.shape[dim], wraps=True, unused=product(picked) == 0, unread=product(rest) == 0)
     if at or len(lookups) > 1:
         return TensorType(shape, x.dtype, unknown_layout(shape))
     return result_of([x, lookups[0][1]], shape, x.dtype)

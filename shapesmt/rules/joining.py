@@ -8,7 +8,7 @@ from typing import Literal
 
 from shapesmt.rules.arguments import Ints, at_least, axis, needs_dtype, real_axis, storable, with_size
 from shapesmt.rules.indexing import part_of, select_index
-from shapesmt.rules.layouts import image_result, result_of
+from shapesmt.rules.layouts import image_result, packed, result_of
 from shapesmt.rules.registry import rule
 from shapesmt.rules.views import flatten, unsqueeze
 from shapesmt.spec.arithmetic import Number
@@ -133,7 +133,10 @@ def pad(
             require(simplified(maximum(before, after) <= size - (mode == "reflect")), *too_much)
     if value is not None:
         storable(value, input.dtype)
-    return image_result([input], tuple(shape))
+    result = image_result([input], tuple(shape))
+    # Pure cropping clones a slice, whose axes of size 1 keep their old strides.
+    may_crop = any((amount >= 0) is not True for amount in pad)
+    return replace(result, layout=result.layout or packed(shape)) if may_crop else result
 
 
 def _check_border_mode(x: TensorType, count: int, mode: str, value: Number | None) -> None:

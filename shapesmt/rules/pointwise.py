@@ -195,7 +195,7 @@ def select_elements(condition: TensorType, input: Operand, other: Operand) -> Te
     tensors = [x for x in (condition, input, other) if isinstance(x, TensorType)]
     dtype = result_dtype([input, other])
     for value in (input, other):
-        if isinstance(value, Number):
+        if isinstance(value, Number) and dtype not in ("float16", "bfloat16"):  # those round to infinity
             storable(value, dtype)
     return pointwise_result(tensors, broadcast(*(x.shape for x in tensors)), dtype)
 

@@ -14,7 +14,7 @@ from shapesmt.spec.arithmetic import Number
 from shapesmt.spec.dtypes import DTYPES, FLOATS, NUMBERS
 from shapesmt.spec.tensor import Shape, TensorType
 from shapesmt.spec.tracing import require, unknown, unknown_if
-from shapesmt.terms import Int, either
+from shapesmt.terms import Int, both, either
 
 _INNER = "{op} needs equal inner sizes, got {} and {} in {} and {}"
 
@@ -130,7 +130,8 @@ def scaled_dot_product_attention(
     require(
         either(q[-1] == k[-1], empty), "{op} needs equal query and key widths, got {} and {}", q[-1], k[-1]
     )
-    # The fused kernel does not check this, and reads past the end of the shorter tensor.
+    unchecked = len(q) == 4 and both(k[-2] != v[-2], q[-1] == v[-1])
+    unknown_if(unchecked, "{op} is given keys and values of different lengths, which its fused kernel does not check")
     require(either(k[-2] == v[-2], empty), "{op} needs as many values as keys, got {} and {}", v[-2], k[-2])
     scores = (*broadcast(q[:-2], k[:-2]), q[-2], k[-2])
     if attn_mask is not None:

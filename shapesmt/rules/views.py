@@ -227,7 +227,7 @@ def pixel_shuffle(input: TensorType, upscale_factor: Int) -> TensorType:
     *batch, channels, height, width = input.shape
     area = upscale_factor * upscale_factor
     require(channels % area == 0, "{op} needs the {} channels to be a multiple of {}", channels, area)
-    return image_result([input], (*batch, channels // area, height * upscale_factor, width * upscale_factor))
+    return _shuffled(input, (*batch, channels // area, height * upscale_factor, width * upscale_factor))
 
 
 @rule(keeps="all")
@@ -238,4 +238,11 @@ def pixel_unshuffle(input: TensorType, downscale_factor: Int) -> TensorType:
     for name, size in (("height", height), ("width", width)):
         require(size % factor == 0, "{op} needs the {} to be a multiple of {}, got {}", name, factor, size)
     unknown_if(input.numel() == 0, "{op} of an empty tensor has no rule")
-    return image_result([input], (*batch, channels * factor * factor, height // factor, width // factor))
+    return _shuffled(input, (*batch, channels * factor * factor, height // factor, width // factor))
+
+
+def _shuffled(x: TensorType, shape: Shape) -> TensorType:
+    result = image_result([x], shape)
+    if x.ndim == 5 and result.layout:
+        may_fail_if(negate(result.layout.known), "{op} rejects a 5-dim input that is channels-last")
+    return result

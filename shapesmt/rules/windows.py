@@ -20,7 +20,7 @@ from shapesmt.rules.registry import rule
 from shapesmt.spec.dtypes import DTYPES, FLOATS
 from shapesmt.spec.tensor import Shape, TensorType
 from shapesmt.spec.tracing import fail, require, unknown_if
-from shapesmt.terms import Int, ceildiv, either, minimum, product
+from shapesmt.terms import Int, both, ceildiv, either, minimum, product
 from shapesmt.terms.floats import real, rounded, to_float
 
 
@@ -90,6 +90,8 @@ def _convolutions(rank: int) -> None:
         require(channels == expected, "{op} needs {} input channels, got {}", expected, channels)
         needs_shape(bias, weight.shape[:1], "a bias")
         strides, dilations = per_axis(stride, rank, "stride"), per_axis(dilation, rank, "dilation")
+        for step in dilations:
+            unknown_if(both(step < 1, product(batch) == 0), "{op} of an empty batch may not check its dilation")
         if isinstance(padding, str) and padding == "same":
             for step in strides:
                 require(step == 1, "{op} with padding='same' needs stride 1, got {}", step)

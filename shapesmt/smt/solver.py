@@ -68,6 +68,8 @@ class Solver:
         )
 
     def _find_connected(self, formulas: list[Formula], capped: bool) -> Solution | None:
+        if capped and any(formula.inexact for formula in formulas):
+            return self._find_capped(formulas)  # a double has no known error past the cap
         key = frozenset(formulas)
         if key not in self._answers:
             try:
@@ -82,9 +84,12 @@ class Solver:
         found = self._answers[key]
         # Such large bounds slow Z3 down, so they are added only when a solution oversteps them.
         if capped and found and any(v.role == "dim" and size > MAX_SIZE for v, size in found.items()):
-            caps = flatten(term_of(v) <= MAX_SIZE for v in found if v.role == "dim") or []
-            return self._find_connected(formulas + caps, False)
+            return self._find_capped(formulas)
         return found
+
+    def _find_capped(self, formulas: list[Formula]) -> Solution | None:
+        caps = flatten(term_of(v) <= MAX_SIZE for v in variables_of(*formulas) if v.role == "dim") or []
+        return self._find_connected(formulas + caps, capped=False)
 
     def _solve(self, formulas: Sequence[Formula], nesting: int) -> Solution | None:
         self.deadline.remaining()

@@ -30,7 +30,7 @@ from shapesmt.terms.floats import opaque, real, rounded, to_float
 from shapesmt.terms.polynomial import MAX_BITS, MAX_DEGREE, checked, product
 
 Number = int | Term | float | Real
-Scalar = Number | Formula
+Scalar = Number | bool | Formula
 Need = Callable[[Bool, str], None]
 
 COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {

@@ -104,12 +104,12 @@ class Builder:
         self._declared_later.append(fact)
 
     def _is_new(self, *identity: object) -> bool:
-        """Reruns of a path and repeated layers say the same things again."""
+        """The reruns of a step say the same things again."""
         return identity not in self._recorded and not self._recorded.add(identity)  # type: ignore[func-returns-value]
 
     def require(self, demand: Bool, message: Message) -> None:
         when = self._path.condition
-        if demand is not True and self._is_new("requirement", demand, when):
+        if demand is not True and self._is_new("requirement", demand, when, self.origin[:2]):
             self.constraints.requirements.append(
                 Requirement(demand, when, message, self.origin, self.text, self.operands)
             )
@@ -183,7 +183,7 @@ class Builder:
         for condition, arm in value.arms:
             if self.branch(condition):
                 return arm
-        raise PathEnds(failed=False)
+        raise PathEnds(failed=not value.is_partial)
 
     def explore(self, run: Callable[[], T], when: Bool = True) -> Cases[T]:
         """Calls `run` once for each path within `when`, and gives its results with their conditions."""
@@ -217,18 +217,18 @@ class Builder:
         if len(arms) == 1 and not lost_value and not pending:
             # Every other path has failed a requirement, so what follows it no longer matters.
             return Cases(((True, arms[0][1]),))
-        return Cases(tuple(arms))
+        return Cases(tuple(arms), lost_value or bool(pending))
 
     def name(self, name: str, value: Cases[Any], *, is_input: bool = False) -> None:
         tensors = tuple(arm for arm in value.arms if isinstance(arm[1], TensorType))
         if tensors or not value.arms:
-            self.constraints.tensors[name] = Cases(tensors)
+            self.constraints.tensors[name] = Cases(tensors, value.is_partial or len(tensors) < len(value.arms))
         else:
             self.constraints.tensors.pop(name, None)
         if is_input:
             self.constraints.inputs.append(name)
 
 
-def covered(value: Cases[Any]) -> Bool:
-    """Where the value was computed."""
-    return any_of(condition for condition, _ in value.arms)
+def missing(value: Cases[Any]) -> Bool:
+    """Where the value is not known, although nothing may have failed."""
+    return value.is_partial and negate(any_of(condition for condition, _ in value.arms))

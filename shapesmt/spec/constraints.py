@@ -7,6 +7,7 @@ widened afterwards, which finding a minimal conflict relies on.
 from __future__ import annotations
 
 import keyword
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Generic, Literal, TypeVar
 
@@ -15,6 +16,7 @@ from shapesmt.spec.tensor import TensorType
 from shapesmt.terms import MAX_SIZE, Bool, Int, Var, any_of, both, implies, term_of, variable, within
 
 T = TypeVar("T")
+U = TypeVar("U")
 # Words, with sizes among them that are filled in at a counterexample.
 Message = tuple[str | Int, ...]
 Operands = tuple[tuple[str, TensorType], ...]
@@ -148,9 +150,16 @@ class Gap:
 
 @dataclass(frozen=True, eq=False)
 class Cases(Generic[T]):
-    """A value that depends on the path taken. Where no condition holds, it was never computed."""
+    """A value that depends on the path taken.
+
+    Where no condition holds, a requirement has failed; or, if the value `is_partial`, it is just not known.
+    """
 
     arms: tuple[tuple[Bool, T], ...]
+    is_partial: bool = False
+
+    def map(self, function: Callable[[T], U]) -> Cases[U]:
+        return Cases(tuple((path, function(value)) for path, value in self.arms), self.is_partial)
 
 
 @dataclass

@@ -20,7 +20,7 @@ from shapesmt.rules.operators import PROPERTIES, UNARY, operator_rule
 from shapesmt.rules.registry import describe
 from shapesmt.spec import arithmetic, tracing
 from shapesmt.spec.arithmetic import Scalar
-from shapesmt.spec.builder import Builder, PathEnds, covered
+from shapesmt.spec.builder import Builder, PathEnds, missing
 from shapesmt.spec.constraints import Operands
 from shapesmt.spec.tensor import TensorType
 from shapesmt.terms import Bool, Formula, Term, all_of, any_of, both, either, negate, product, select, total
@@ -163,7 +163,7 @@ class Evaluator:
     def _guarded(self, when: Bool, run: Callable[[], Bool]) -> Bool:
         """A condition that Python evaluates only `when`; elsewhere its value does not matter."""
         cases = self.builder.explore(run, when)
-        if not self.builder.branch(either(negate(when), covered(cases))):
+        if self.builder.branch(both(when, missing(cases))):
             raise PathEnds(failed=False)
         return any_of(both(path, value) for path, value in cases.arms)
 

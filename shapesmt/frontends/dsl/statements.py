@@ -5,6 +5,7 @@ from __future__ import annotations
 import keyword
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from operator import itemgetter
 from typing import Any
 
 from lark import Token
@@ -18,7 +19,7 @@ from shapesmt.frontends.dsl.syntax import Source, Syntax, Tree, kind_of, parse_s
 from shapesmt.rules.registry import describe
 from shapesmt.smt import Deadline, OutOfTime
 from shapesmt.spec import tracing
-from shapesmt.spec.builder import Builder, covered
+from shapesmt.spec.builder import Builder, missing
 from shapesmt.spec.constraints import Cases, Constraints, DimDeclaration, Extent, Message, check_dim_name
 from shapesmt.spec.dtypes import DEFAULT
 from shapesmt.spec.tensor import TensorType
@@ -101,8 +102,7 @@ class Interpreter:
         evaluate.on_need = assume  # where it divides by zero, an assumption does not hold
         test = statement.children[1]
         cases = self._explore([test], evaluate, lambda: assume(evaluate.condition(test)))
-        if builder.constraints.gaps:
-            builder.gap(negate(covered(cases)), "this assumption is about a value that is not known", "all")
+        builder.gap(missing(cases), "this assumption is about a value that is not known", "all")
 
     def _assertion(self, statement: Syntax, evaluate: Evaluator) -> None:
         test, *own = statement.children[1::2]
@@ -162,7 +162,7 @@ class Interpreter:
 
         cases = self._explore([right], evaluate, run)
         for i, name in enumerate(names):
-            value = Cases(tuple((path, values[i]) for path, values in cases.arms))
+            value = cases.map(itemgetter(i))
             self._bind(name, value, evaluate.source)
             self._builder.name(str(name), value)
 

@@ -10,7 +10,7 @@ _STEP = r"""(?:\.?\[(?:\d+|'[^'\]]*'|"[^"\]]*")\]|\.(?!size\(|shape\[|stride\(|s
 _AXIS = r"\.(?:size\(\)|shape)\[(?P<axis>\d+)\]"
 # An axis of a tensor, or an integer input itself.
 SOURCE = re.compile(
-    rf"(?<![\w.])(?P<path>\*?[A-Za-z_]\w*{_STEP}*){_AXIS}|(?<![\w.])(?P<whole>L{_STEP}+)(?![\w.\[(])"
+    rf"(?<![\w.])(?P<path>(?:(?<![\])])\*args\b|[A-Za-z_]\w*){_STEP}*){_AXIS}|(?<![\w.])(?P<whole>L{_STEP}+)(?![\w.\[(])"
 )
 
 

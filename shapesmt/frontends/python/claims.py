@@ -35,6 +35,8 @@ def assume(builder: Builder, condition: object) -> None:
         if value is not None:
             with builder.at(builder.origin, f"assume {_text(value)}"):
                 builder.assume(both(*needs, value))
+        elif builder.constraints.gaps:
+            builder.gap(True, "this assumption is about a value that is not known", "all")
 
     run(builder, step)
 

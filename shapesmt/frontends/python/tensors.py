@@ -4,16 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial, partialmethod
+from operator import itemgetter
 from typing import Any, NoReturn
 from weakref import WeakKeyDictionary
 
 from shapesmt.errors import SpecError, did_you_mean
 from shapesmt.frontends.python.origins import caller
-from shapesmt.frontends.python.sizes import Context, Expression, check_same_definition, combine, lift, wrap
+from shapesmt.frontends.python.sizes import Context, Expression, Size, check_same_definition, combine, lift, wrap
 from shapesmt.rules import registry
 from shapesmt.rules.operators import BINARY
 from shapesmt.spec import arithmetic, tracing
-from shapesmt.spec.builder import Builder, covered, running
+from shapesmt.spec.builder import Builder, missing, running
 from shapesmt.spec.constraints import Cases
 from shapesmt.spec.display import type_text
 from shapesmt.spec.tensor import TensorType
@@ -71,7 +72,7 @@ def unwrap(builder: Builder, value: Any) -> Any:
     if isinstance(value, slice):
         return slice(*unwrap(builder, (value.start, value.stop, value.step)))
     if (expression := lift(value)) is not None:
-        return builder.pick(Cases(())) if expression.value is None else adopt(builder, expression)
+        return builder.pick(Cases((), is_partial=True)) if expression.value is None else adopt(builder, expression)
     return str(value) if type(value).__name__ == "dtype" else value
 
 
@@ -87,7 +88,7 @@ def rewrap(builder: Builder, cases: Cases[Any]) -> Any:
         if any(not isinstance(value, tuple | list) or len(value) != len(first) for value in values):
             return Pieces(builder, cases)
         items = [
-            rewrap(builder, Cases(tuple((path, v[i]) for path, v in cases.arms))) for i in range(len(first))
+            rewrap(builder, cases.map(itemgetter(i))) for i in range(len(first))
         ]
         is_shape = not any(isinstance(item, Tensor) for item in items)
         return (
@@ -121,9 +122,8 @@ def run(builder: Builder, step: Callable[[], Any], op: str = "", operands: Seque
     try:
         with builder.at(origin, origin.source.strip() or op):
             cases = builder.explore(with_operands)
-            if cases.arms and builder.constraints.gaps:
-                # Sizes read from this result are made up where it is missing.
-                builder.gap(negate(covered(cases)), "this result is not known", "all")
+            if cases.arms:  # sizes that are read from this result are made up where it is missing
+                builder.gap(missing(cases), "this result is not known", "all")
             return rewrap(builder, cases)
     except SpecError as error:
         raise error.at(origin) from None
@@ -255,18 +255,16 @@ class Tensor:
     def shape(self) -> Any:
         if len({x.ndim for _, x in self.cases.arms}) != 1:
             return _VaryingShape(self)
-        return rewrap(self.owner, Cases(tuple((path, x.shape) for path, x in self.cases.arms)))
+        return rewrap(self.owner, self.cases.map(lambda x: x.shape))
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or not registry.is_op(name, method=True):
             raise AttributeError(f"tensors have no method `{name}`{did_you_mean(name, registry.op_names())}")
         if not self.cases.arms and name in ("size", "dim", "ndim", "numel"):
-            missing = wrap(None, Context(owner=self.owner))
-            return (
-                missing
-                if name == "ndim"
-                else lambda *axis: self.shape if name == "size" and not axis else missing
-            )
+            nothing = Size(None, Context(owner=self.owner))
+            if name == "ndim":
+                return nothing
+            return lambda *axis: self.shape if name == "size" and not axis else nothing
         if name in ("ndim", "dtype", "T", "mT"):
             return call(self.owner, name, [self], {}, method=True)
         return lambda *args, **kwargs: call(self.owner, name, [self, *args], kwargs, method=True)
