@@ -62,7 +62,7 @@ class Spec:
     ) -> dict[str, Any]:
         """Declares a tensor for each example input, and returns the inputs by name with those in their place.
 
-        `model` lends its parameters' names to `args`. Each `dynamic_dim` in `constraints` makes its axis dynamic.
+        `model` lends its parameters' names to `args`. A `dynamic_dim` in `constraints` makes its axis dynamic.
         """
         try:
             inputs = Binder(self._builder, named_arguments(model, args, kwargs or {}), constraints).bind(
@@ -94,7 +94,7 @@ class Spec:
         return self._report(Solver(_deadline(timeout)))
 
     def explain(self, *, timeout: float | Deadline = DEFAULT_TIMEOUT) -> Report:
-        """`check`, with torch Dims for the sizes that work; for a log, also each guard and torch's own fix."""
+        """`check`, with torch Dims for the sizes that work; for a log, also each guard and its fix."""
         solver = Solver(_deadline(timeout))
         report = self._report(solver)
         report.explanation = explain(self._constraints, self._log, report.result, solver)

@@ -69,10 +69,30 @@ def _timeout(context: click.Context, parameter: click.Parameter, seconds: float)
 
 def _common(command: Callable[..., Any]) -> Callable[..., Any]:
     options = [
-        click.option("--dim", "dims", multiple=True, callback=_dims, metavar="NAME=MIN..MAX", help="Replace a dim's range. Repeatable."),
-        click.option("--assume", "assumptions", multiple=True, metavar="CONDITION", help='Add an assumption, such as "h % 8 == 0". Repeatable.'),
-        click.option("--timeout", default=DEFAULT_TIMEOUT, callback=_timeout, metavar="SECONDS", show_default=True, help="The time limit for each file."),
-    ]  # fmt: skip
+        click.option(
+            "--dim",
+            "dims",
+            multiple=True,
+            callback=_dims,
+            metavar="NAME=MIN..MAX",
+            help="Replace a dim's range. Repeatable.",
+        ),
+        click.option(
+            "--assume",
+            "assumptions",
+            multiple=True,
+            metavar="CONDITION",
+            help='Add an assumption, such as "h % 8 == 0". Repeatable.',
+        ),
+        click.option(
+            "--timeout",
+            default=DEFAULT_TIMEOUT,
+            callback=_timeout,
+            metavar="SECONDS",
+            show_default=True,
+            help="The time limit for each file.",
+        ),
+    ]
     for option in reversed(options):
         command = option(command)
     return command

@@ -19,7 +19,11 @@ def size(rng, names, depth=3, floats=False):
         f"({a} if {a} > {b} else {k})",
     ]  # fmt: skip
     if floats:
-        forms += [f"int({a} * {rng.choice([0.7, 0.5, 1.1, 2.5])})", f"math.ceil({a} / {k})", f"round({a} / {b})"]
+        forms += [
+            f"int({a} * {rng.choice([0.7, 0.5, 1.1, 2.5])})",
+            f"math.ceil({a} / {k})",
+            f"round({a} / {b})",
+        ]
         forms += [f"math.floor(math.sqrt({a}))", f"round({a} * 0.25 + {b})"]
     return rng.choice(forms)
 

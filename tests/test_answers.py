@@ -47,17 +47,24 @@ def check_conflict(report, box, lines):
         return
 
     def can_hold(subset):
-        return any(all(value(test, point) for _, _, test in subset) for point in grid(dict.fromkeys(box, WIDE[: [40, 40, 16][len(box) - 1]])))
+        return any(
+            all(value(test, point) for _, _, test in subset)
+            for point in grid(dict.fromkeys(box, WIDE[: [40, 40, 16][len(box) - 1]]))
+        )
 
     assert not can_hold(chosen)
     for dropped in chosen:
         rest = [line for line in chosen if line is not dropped]
         if not can_hold(rest):
             # The sizes that the rest allows are large: take a witness from a check, and replay it in Python.
-            text = "\n".join([f"dim {', '.join(box)} in 0..", *(f"assume {test}" for _, _, test in rest), "assert False"])
+            text = "\n".join(
+                [f"dim {', '.join(box)} in 0..", *(f"assume {test}" for _, _, test in rest), "assert False"]
+            )
             witness = Spec.from_text(text).check()
             assert witness.verdict != "conflict"
-            assert witness.verdict == "unknown" or all(value(test, witness.counterexample) for _, _, test in rest)
+            assert witness.verdict == "unknown" or all(
+                value(test, witness.counterexample) for _, _, test in rest
+            )
 
 
 def check_answers(report, box, lines):
@@ -75,7 +82,9 @@ def check_answers(report, box, lines):
     for line, points in first_failures.items():
         found = [f["counterexample"] for f in report.findings if f["line"] == line]
         assert min(found, key=order) == min(points, key=order)
-    assert report.counterexample == min((p for ps in first_failures.values() for p in ps), key=order, default=None)
+    assert report.counterexample == min(
+        (p for ps in first_failures.values() for p in ps), key=order, default=None
+    )
     assert report.tightened == (tightened(working) if working else None)
     if working:
         assert not report.conflict
@@ -101,7 +110,12 @@ def test_declaring_what_the_report_says_is_proved_and_loses_nothing(seed):
         text = "\n".join(f"{keyword} {rest}" for keyword, rest, _ in lines)
         report = Spec.from_text(text).check(timeout=5)
         if advice := report.to_dict()["declare_instead"]:
-            replaced = {name for line in advice if line.startswith("dim ") for name in line[4:].split(" in ")[0].split(", ")}
+            replaced = {
+                name
+                for line in advice
+                if line.startswith("dim ")
+                for name in line[4:].split(" in ")[0].split(", ")
+            }
             dims = [f"dim {rest}" for kind, rest, _ in lines if kind == "dim" and rest[0] not in replaced]
             others = [f"{kind} {rest}" for kind, rest, _ in lines if kind != "dim"]
             after = Spec.from_text("\n".join(dims + advice + others)).check()
@@ -115,10 +129,17 @@ def test_round_trips_keep_the_answers(seed):
         box, lines = random_spec(rng)
         spec = Spec.from_text("\n".join(f"{keyword} {rest}" for keyword, rest, _ in lines))
         report = spec.check(timeout=5)
-        saved, written = Spec.from_json(spec.to_json()).check(timeout=5), Spec.from_text(spec.to_text()).check(timeout=5)
+        saved, written = (
+            Spec.from_json(spec.to_json()).check(timeout=5),
+            Spec.from_text(spec.to_text()).check(timeout=5),
+        )
         assert saved.findings == report.findings
         for other in (saved, written):
-            assert (other.verdict, other.counterexample, other.tightened) == (report.verdict, report.counterexample, report.tightened)
+            assert (other.verdict, other.counterexample, other.tightened) == (
+                report.verdict,
+                report.counterexample,
+                report.tightened,
+            )
             assert report.verdict == "conflict" or all(
                 value(other.valid, p) == value(report.valid, p)
                 for p in grid(box)
@@ -141,10 +162,14 @@ def test_a_size_works_only_if_every_outcome_does(seed):
             least, most = value(low, point), value(high, point)
             outcomes = [point | {"u": u} for u in range(least, max(least, most) + 1)]
             if outcomes := [p for p in outcomes if value(assumed, p)]:
-                (working if least <= most and all(value(claim, p) for p in outcomes) else failing).append(point)
+                (working if least <= most and all(value(claim, p) for p in outcomes) else failing).append(
+                    point
+                )
         assert report.verdict == ("refuted" if failing else "proved")
         assert report.counterexample == min(failing, key=order, default=None)
-        assert all(value(report.valid, p) for p in working) and not any(value(report.valid, p) for p in failing)
+        assert all(value(report.valid, p) for p in working) and not any(
+            value(report.valid, p) for p in failing
+        )
         assert report.tightened == (tightened(working) if working else None)
 
 
@@ -160,5 +185,9 @@ def test_unbounded_dims_are_never_proved_wrongly(seed):
         assert report.verdict != "proved" or not failing, claim
         if report.verdict == "refuted":
             assert not value(claim, report.counterexample), claim
-            assert report.result.undecided or all(order(report.counterexample) <= order(p) for p in failing), claim
-            assert report.valid is None or all(bool(value(report.valid, p)) == (p not in failing) for p in points), claim
+            assert report.result.undecided or all(
+                order(report.counterexample) <= order(p) for p in failing
+            ), claim
+            assert report.valid is None or all(
+                bool(value(report.valid, p)) == (p not in failing) for p in points
+            ), claim

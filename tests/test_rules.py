@@ -223,7 +223,10 @@ def program(call, dtypes=None):
 def points(dims, rng, count):
     everything = list(itertools.product(range(5), repeat=len(dims)))
     diagonal = [(size,) * len(dims) for size in range(5)]
-    return [dict(zip(dims, point, strict=True)) for point in diagonal + rng.sample(everything, min(count, len(everything)))]
+    return [
+        dict(zip(dims, point, strict=True))
+        for point in diagonal + rng.sample(everything, min(count, len(everything)))
+    ]
 
 
 @pytest.mark.parametrize("call", CALLS)
@@ -254,54 +257,56 @@ def test_every_rule_is_exercised():
     assert set(op_names()) <= used
 
 
-STEPS = """x.transpose(0, -1)
-x.transpose(1, 2)
-x.movedim(1, -1)
-x.movedim(-1, 1)
-x.contiguous()
-x.unsqueeze(1)
-x.squeeze(1)
-x[:, :d]
-x[..., ::2]
-x[:, 0]
-x[None].expand(d, *x.shape)
-x.flatten(1, 2)
-x.reshape(-1, *x.shape[2:])
-x.reshape(x.shape[0], d, -1, 1)
-x.view(x.shape[0], -1)
-x.view(-1, x.shape[-1])
-x.view(d, -1, *x.shape[-1:])
-x * 2
-x + ones(x.shape[-1])
-ones(x.shape) + x
-x + x.mean(0)
-x.clone()
-x.double().float()
-gelu(x)
-softmax(x, -1)
-layer_norm(x, x.shape[-1:])
-x.cumsum(0)
-x.sum(-1, keepdim=True)
-x.masked_fill(x > 0, 0)
-cat([x, x], 1)
-stack([x, x], 1)
-pad(x, (1, 1))
-roll(x, 1, 1)
-x.repeat(*[1] * x.ndim)
-x @ ones(x.shape[-1], 2)
-linear(x, ones(2, x.shape[-1]), ones(2))
-conv2d(x, ones(2, x.shape[1], 1, 1), padding=1)
-max_pool2d(x, 1)
-interpolate(x, scale_factor=2)
-batch_norm(x, ones(x.shape[1]), ones(x.shape[1]))
-group_norm(x, 1)
-pixel_shuffle(x, 1)
-x.index_select(1, arange(1))
-x[arange(1)]
-x.unfold(-1, 1, 1)
-x.repeat_interleave(2, 1)
-x.chunk(2, 1)[0]
-zeros_like(x)""".split("\n")
+STEPS = [
+    "x.transpose(0, -1)",
+    "x.transpose(1, 2)",
+    "x.movedim(1, -1)",
+    "x.movedim(-1, 1)",
+    "x.contiguous()",
+    "x.unsqueeze(1)",
+    "x.squeeze(1)",
+    "x[:, :d]",
+    "x[..., ::2]",
+    "x[:, 0]",
+    "x[None].expand(d, *x.shape)",
+    "x.flatten(1, 2)",
+    "x.reshape(-1, *x.shape[2:])",
+    "x.reshape(x.shape[0], d, -1, 1)",
+    "x.view(x.shape[0], -1)",
+    "x.view(-1, x.shape[-1])",
+    "x.view(d, -1, *x.shape[-1:])",
+    "x * 2",
+    "x + ones(x.shape[-1])",
+    "ones(x.shape) + x",
+    "x + x.mean(0)",
+    "x.clone()",
+    "x.double().float()",
+    "gelu(x)",
+    "softmax(x, -1)",
+    "layer_norm(x, x.shape[-1:])",
+    "x.cumsum(0)",
+    "x.sum(-1, keepdim=True)",
+    "x.masked_fill(x > 0, 0)",
+    "cat([x, x], 1)",
+    "stack([x, x], 1)",
+    "pad(x, (1, 1))",
+    "roll(x, 1, 1)",
+    "x.repeat(*[1] * x.ndim)",
+    "x @ ones(x.shape[-1], 2)",
+    "linear(x, ones(2, x.shape[-1]), ones(2))",
+    "conv2d(x, ones(2, x.shape[1], 1, 1), padding=1)",
+    "max_pool2d(x, 1)",
+    "interpolate(x, scale_factor=2)",
+    "batch_norm(x, ones(x.shape[1]), ones(x.shape[1]))",
+    "group_norm(x, 1)",
+    "pixel_shuffle(x, 1)",
+    "x.index_select(1, arange(1))",
+    "x[arange(1)]",
+    "x.unfold(-1, 1, 1)",
+    "x.repeat_interleave(2, 1)",
+    "x.chunk(2, 1)[0]",
+    "zeros_like(x)",
+]
 
 
 @pytest.mark.parametrize("seed", range(10 * SWEEP))
@@ -309,7 +314,11 @@ def test_strides_agree_with_torch_through_chains_of_ops(seed):
     rng, tally = random.Random(seed), Tally()
     for _ in range(40):
         lines = [f"x = {step}" for step in rng.choices(STEPS, k=rng.randint(2, 5))]
-        subject = Program("abcd", {"x": ("float32", rng.choice(["a, b, c, 2", "2, a, b, c", "a, b, c"]))}, [*lines, "out = x"])
+        subject = Program(
+            "abcd",
+            {"x": ("float32", rng.choice(["a, b, c, 2", "2, a, b, c", "a, b, c"]))},
+            [*lines, "out = x"],
+        )
         for _ in range(20):
             subject.compare({name: rng.choice([1, 1, 2, 3]) for name in "abcd"}, tally)
     assert tally.works > 100

@@ -9,7 +9,18 @@ from brute_force import SWEEP, condition, grid, size, value
 from shapesmt.errors import Origin
 from shapesmt.frontends.logs.guards import value_of
 from shapesmt.smt import Script
-from shapesmt.terms import Facts, Formula, Node, evaluate, floordiv, show, substitute, term_of, variable, within
+from shapesmt.terms import (
+    Facts,
+    Formula,
+    Node,
+    evaluate,
+    floordiv,
+    show,
+    substitute,
+    term_of,
+    variable,
+    within,
+)
 from shapesmt.terms.evaluation import compile_test
 
 SEEDS = range(20 * SWEEP)
@@ -34,7 +45,9 @@ def cases(seed, count=40):
         signed, floats = rng.random() < 0.25, rng.random() < 0.25
         text = rng.choice([size, condition])(rng, "abc", floats=floats)
         starts = [rng.choice([-4, -1, 0] if signed else [0, 0, 1, 2, 7]) for _ in "abc"]
-        box = {name: range(start, start + rng.randint(1, 6)) for name, start in zip("abc", starts, strict=True)}
+        box = {
+            name: range(start, start + rng.randint(1, 6)) for name, start in zip("abc", starts, strict=True)
+        }
         names = variables(signed)
         yield text, names, *built(text, names), box
 
@@ -82,8 +95,6 @@ def test_substituting_compiling_and_printing_keep_the_value(seed):
                 assert value(printed, point) == actual, (text, printed, point)
 
 
-
-
 @pytest.mark.parametrize("seed", SEEDS)
 def test_z3_gives_each_term_pythons_value(seed):
     for text, names, node, _, box in cases(seed, 15):
@@ -101,7 +112,10 @@ def test_z3_gives_each_term_pythons_value(seed):
                 solver.set(rlimit=2_000_000)
                 solver.from_string(f"{script}(assert {claim})")
                 # An approximation may allow other values too, but never excludes the true one.
-                assert solver.check() == expected or (node.inexact and solver.check() != z3.unsat), (text, point)
+                assert solver.check() == expected or (node.inexact and solver.check() != z3.unsat), (
+                    text,
+                    point,
+                )
 
 
 @pytest.mark.parametrize("seed", SEEDS)

@@ -12,7 +12,9 @@ from shapesmt.spec.dtypes import DTYPES
 from shapesmt.terms import Evaluator
 
 TORCH = {**vars(torch), **vars(F), **{name: getattr(torch, name) for name in DTYPES}}
-TORCH = {name: value for name, value in TORCH.items() if not name.startswith("_") and name not in ("float", "int")}
+TORCH = {
+    name: value for name, value in TORCH.items() if not name.startswith("_") and name not in ("float", "int")
+}
 
 
 @dataclass
@@ -26,7 +28,11 @@ def example(dtype, shape):
     """Integer data is zero, which is a valid index wherever any is. Masks are random."""
     if dtype == "bool":
         return torch.rand(shape) < 0.5
-    return (torch.rand(shape) + 0.5).to(getattr(torch, dtype)) if "float" in dtype else torch.zeros(shape, dtype=getattr(torch, dtype))
+    return (
+        (torch.rand(shape) + 0.5).to(getattr(torch, dtype))
+        if "float" in dtype
+        else torch.zeros(shape, dtype=getattr(torch, dtype))
+    )
 
 
 class Program:
@@ -82,4 +88,6 @@ class Program:
             ours = [value(strides[i]) for i in axes]
             assert ours == [actual.stride(i) for i in axes], f"strides {ours} != {actual.stride()} {where}"
         if predicted.values and predicted.values.low is not None and actual.numel():
-            assert value(predicted.values.low) <= actual.min() <= actual.max() <= value(predicted.values.high), where
+            assert (
+                value(predicted.values.low) <= actual.min() <= actual.max() <= value(predicted.values.high)
+            ), where

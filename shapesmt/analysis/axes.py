@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from shapesmt.analysis.conflict import ConflictSearch, statements
+from shapesmt.analysis.conflict import ConflictSearch, declarations
 from shapesmt.analysis.region import Region
 from shapesmt.errors import SpecError
 from shapesmt.smt import Solver
@@ -13,11 +13,10 @@ from shapesmt.terms import Evaluator, Term, variables_of
 def _declared(constraints: Constraints, solver: Solver) -> Region:
     region = Region(solver, constraints.declared())
     if region.is_empty():
-        items = [
-            (i.origin, i.text, i.condition) for i in (*constraints.dims.values(), *constraints.assumptions)
-        ]
         search = ConflictSearch(solver, [outcome.condition for outcome in constraints.outcomes])
-        sources = "".join(f"\n  {entry.origin}: {entry.text}" for entry in search.minimal(statements(items)))
+        sources = "".join(
+            f"\n  {entry.origin}: {entry.text}" for entry in search.minimal(declarations(constraints))
+        )
         raise SpecError(f"no size is declared, because these conflict:{sources}")
     return region
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
-from shapesmt.analysis.conflict import ConflictSearch, Statement, statements
+from shapesmt.analysis.conflict import ConflictSearch, Statement, declarations, statements
 from shapesmt.analysis.describe import Describer
 from shapesmt.analysis.failures import Failures
 from shapesmt.analysis.outcomes import for_every_outcome, mentions_outcome
@@ -111,13 +111,8 @@ class _Check:
                 self._result.known_to_work = describer.text(describer.shorten(known, {}))
 
     def _find_conflict(self, binding: list[Requirement]) -> None:
-        constraints = self._constraints
-        items = [
-            (item.origin, item.text, item.condition)
-            for item in (*constraints.dims.values(), *constraints.assumptions)
-        ]
         with self._trying("find a minimal conflict"):
-            candidates = statements(items) + self._requirement_statements(binding)
+            candidates = declarations(self._constraints) + self._requirement_statements(binding)
             search = ConflictSearch(self._solver, self._outcome_bounds)
             self._result.conflict = sorted(search.minimal(candidates), key=lambda entry: entry.origin[:2])
             if not search.is_minimal:
@@ -176,7 +171,8 @@ class _Check:
                     continue
                 if working.find(condition) and (point := working.smallest(condition)):
                     sizes, value = self._failures.at(point)
-                    text = f"{sizes_text(sizes) or 'this'} works only by broadcasting: {filled(hazard.message, value)}"
+                    cause = filled(hazard.message, value)
+                    text = f"{sizes_text(sizes) or 'this'} works only by broadcasting: {cause}"
                     self._result.notes.append(Remark(text, hazard.origin))
                     noted.add(hazard.origin)
 
@@ -200,5 +196,6 @@ class _Check:
             if not region.is_empty():
                 Failures(widened, region, facts).search(at_zero)
         for finding in at_zero.findings[:1]:
-            text = f"torch's Dim also allows size 0, which fails at {sizes_text(finding.counterexample)}: {finding.message}"
+            sizes = sizes_text(finding.counterexample)
+            text = f"torch's Dim also allows size 0, which fails at {sizes}: {finding.message}"
             self._result.notes.append(Remark(text, finding.origin))

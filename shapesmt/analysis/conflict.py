@@ -9,6 +9,7 @@ from shapesmt.analysis.result import Entry
 from shapesmt.errors import Origin
 from shapesmt.smt import OutOfTime, Solver, Undecided
 from shapesmt.smt.problem import connected
+from shapesmt.spec.constraints import Constraints
 from shapesmt.terms import Bool, Formula, all_of
 
 Statement = tuple[Entry, list[Bool]]
@@ -20,6 +21,10 @@ def statements(items: Iterable[tuple[Origin, str, Bool]]) -> list[Statement]:
     for origin, text, condition in items:
         groups.setdefault((origin.file, origin.line, text), (Entry(origin, text), []))[1].append(condition)
     return list(groups.values())
+
+
+def declarations(constraints: Constraints) -> list[Statement]:
+    return statements((item.origin, item.text, item.condition) for item in constraints.declarations())
 
 
 class ConflictSearch:

@@ -122,7 +122,7 @@ class Describer:
         join, sign = (all_of, lambda f: f) if formula.op == "and" else (any_of, negate)
         for i in sorted(range(len(parts)), key=lambda i: (-_length(parts[i]), -i)):
             parts[i] = self._reduce(parts[i], [*given, *(sign(f) for j, f in enumerate(parts) if j != i)])
-        return join(parts)
+        return join(sorted(parts, key=_reading_order))
 
     def text(self, formula: Bool) -> str:
         """Python that never raises at a size in the context: a divisor is tested before it is used."""
@@ -148,7 +148,8 @@ def _divides(formula: Bool) -> bool:
 
 
 def _reading_order(formula: Bool) -> tuple[bool, int, list[str], int]:
-    assert isinstance(formula, Formula)
+    if isinstance(formula, bool):
+        return False, 0, [], 0
     names = [v.name for v in variables_of(formula)]
     return formula.inexact, len(names), names, formula.weight
 
@@ -158,11 +159,11 @@ def _span_formula(variable: Var, span: Progression) -> Bool:
 
 
 def _literals(formula: Bool) -> list[Bool]:
-    """The comparisons that relate several dims, and their opposites."""
-    found = [
-        n for n in walk([formula]) if isinstance(n, Formula) and n.op in _COMPARISONS and len(n.variables) > 1
-    ]
-    return [form for literal in sorted(found, key=_length)[:_LITERALS] for form in (literal, negate(literal))]
+    """The comparisons that relate several dims, their opposites, and the strict forms of both."""
+    found = [n for n in walk([formula]) if isinstance(n, Formula) and n.op in _COMPARISONS]
+    related = sorted((literal for literal in found if len(literal.variables) > 1), key=_length)[:_LITERALS]
+    forms = [form for literal in related for form in (literal, negate(literal))]
+    return forms + [form.args[0] > 0 for form in forms if isinstance(form, Formula) and form.op == ">="]
 
 
 def _open_choices(formula: Bool) -> Bool:

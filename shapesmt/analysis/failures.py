@@ -96,8 +96,7 @@ class Failures:
 
     def at(self, point: Solution) -> tuple[Sizes, Evaluator]:
         """The dims' values, and an evaluator. A variable that nothing constrains is 0."""
-        variables = [item.var for item in (*self._constraints.dims.values(), *self._constraints.outcomes)]
-        whole = {v: point.get(v, 0) for v in variables}
+        whole = {v: point.get(v, 0) for v in self._constraints.variables()}
         return {name: whole[dim.var] for name, dim in self._constraints.dims.items()}, Evaluator(whole)
 
     def _finding(self, requirement: Requirement, point: Solution) -> Finding:

@@ -119,7 +119,7 @@ class Region:
         return int(evaluate(objective, self._least(nearby, objective, point)))
 
     def progression(self, variable: Var, *, unbounded: bool) -> Progression:
-        """The least value, the greatest, and the gcd of the differences. `unbounded`: no maximum is declared."""
+        """The least value, the greatest, and the gcd of the differences. `unbounded`: has no maximum."""
         size = term_of(variable)
         low = self.least(size)
         assert low is not None

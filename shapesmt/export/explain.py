@@ -29,6 +29,14 @@ class GuardVerdict:
 
 
 @dataclass
+class GuardGroup:
+    """The breaking guards that are about the same dims, and what they say together."""
+
+    verdicts: list[GuardVerdict]
+    meaning: str
+
+
+@dataclass
 class Coverage:
     """How many of the passing sizes a declaration keeps. A count is None if unbounded or too large."""
 
@@ -47,9 +55,13 @@ class FixVerdict:
 @dataclass
 class Explanation:
     guards: list[GuardVerdict] = field(default_factory=list)
+    groups: list[GuardGroup] = field(default_factory=list)
+    # What the guards allow, apart from those that fix a dim at a constant.
+    unspecialized: str | None = None
     fix: FixVerdict | None = None
     dims: BetterDims | None = None
     coverage: Coverage | None = None
+    # The same ranges as Dim.DYNAMIC, which keeps every size that passes.
     hints: list[str] = field(default_factory=list)
 
 
@@ -62,10 +74,15 @@ def explain(constraints: Constraints, log: ExportLog | None, result: Result, sol
         for verdict in explanation.guards:
             with suppress(Undecided):
                 explainer.judge_guard(verdict)
-        explainer.mark_essential([verdict for verdict in explanation.guards if verdict.status == "breaks"])
+        breaking = [verdict for verdict in explanation.guards if verdict.status == "breaks"]
+        explainer.mark_essential(breaking)
+        explanation.groups = explainer.groups(breaking)
+        others = [verdict.guard.condition for verdict in breaking if not verdict.guard.specializes]
+        if 0 < len(others) < len(breaking):
+            explanation.unspecialized = explainer.meaning(all_of(others))
         if log and log.fix:
             explanation.fix = explainer.judge_fix(log.fix, all_of(guard.condition for guard in log.guards))
-        explainer.suggest(explanation)
+        explainer.suggest(explanation, from_log=log is not None)
     except (Undecided, LimitError) as error:
         result.undecided.append(Remark(f"could not finish the explanation: {error}"))
     return explanation
@@ -100,9 +117,19 @@ class _Explainer:
         for verdict in kept:
             verdict.is_essential = True
             with suppress(Undecided, LimitError):
-                verdict.meaning = self._meaning(conditions[id(verdict)])
+                verdict.meaning = self.meaning(conditions[id(verdict)])
 
-    def _meaning(self, condition: Bool) -> str:
+    def groups(self, breaking: list[GuardVerdict]) -> list[GuardGroup]:
+        by_dims: dict[object, list[GuardVerdict]] = {}
+        for verdict in breaking:
+            by_dims.setdefault(tuple(variables_of(verdict.guard.condition)), []).append(verdict)
+        return [
+            GuardGroup(verdicts, self.meaning(all_of(verdict.guard.condition for verdict in verdicts)))
+            for verdicts in by_dims.values()
+        ]
+
+    def meaning(self, condition: Bool) -> str:
+        condition = self._facts.simplify(condition)
         if self._declared.find(condition) is None:
             return "False"
         region, dims = self._declared.where(condition), self._constraints.dims
@@ -132,7 +159,7 @@ class _Explainer:
         broken = self._declared.smallest(fix.allows, negate(self._facts.simplify(guards)))
         return FixVerdict(fix, self._sizes(broken), self._coverage(fix.allows))
 
-    def suggest(self, explanation: Explanation) -> None:
+    def suggest(self, explanation: Explanation, *, from_log: bool) -> None:
         works, tightened = self._result.works, self._result.tightened
         if works is None or not tightened:
             return
@@ -142,5 +169,7 @@ class _Explainer:
         ranges = Region(self._solver, [dim.condition for dim in self._constraints.dims.values()])
         explanation.hints = dynamic_hints(spans)
         dims = better_dims(ranges, all_of([works, *plain]), spans)
-        if dims.code:
+        # torch has just rejected the declared Dims, and it rejects any equation that named Dims do not state.
+        is_rejected = from_log and (self._result.verdict == "proved" or " == " in (dims.check or ""))
+        if dims.code and not is_rejected:
             explanation.dims, explanation.coverage = dims, self._coverage(dims.allows)

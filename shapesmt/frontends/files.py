@@ -22,8 +22,8 @@ _MAX_BYTES = {"spec": statements.MAX_BYTES, "saved": saved.MAX_BYTES, "log": ass
 def kind_of(file: str) -> Kind:
     name = file.lower()
     if name.endswith((".py", ".pt2", ".onnx", ".onnxtxt")):
-        cause = f"this release cannot read .{name.rpartition('.')[2]} files; give it a .shape spec, or the log of a failed export"
-        raise SpecError(cause, Origin(file))
+        cause = f"this release cannot read .{name.rpartition('.')[2]} files"
+        raise SpecError(f"{cause}; give it a .shape spec, or the log of a failed export", Origin(file))
     return "spec" if name.endswith(".shape") else "saved" if name.endswith(".shape.json") else "log"
 
 

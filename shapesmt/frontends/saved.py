@@ -86,6 +86,7 @@ class _Encoder:
         if not isinstance(value, Node):
             return value
         for node in walk([value], self._index):
+            entry: list[Any]
             if isinstance(node, Var):
                 entry = [node.role, node.name]
             elif isinstance(node, Term):
@@ -248,12 +249,14 @@ class _Decoder:
                 for g in saved["gaps"]
             ],
             tensors={
-                name: Cases(tuple((self._get(path, *_BOOL), self._tensor(x)) for path, x in arms), bool(saved["gaps"]))
+                name: Cases(
+                    tuple((self._get(path, *_BOOL), self._tensor(x)) for path, x in arms), bool(saved["gaps"])
+                )
                 for name, arms in saved["tensors"].items()
             },
             inputs=[_typed(name, str) for name in saved["inputs"]],
             notes=[_typed(note, str) for note in saved["notes"]],
         )
-        if self._variables - {item.var for item in (*result.dims.values(), *result.outcomes)}:
+        if self._variables - set(result.variables()):
             raise ValueError("a term uses a size that is not declared")
         return result

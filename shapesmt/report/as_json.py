@@ -82,9 +82,11 @@ def _log(log: ExportLog, explanation: Explanation) -> dict[str, Any]:
 
 def _dims(explanation: Explanation) -> dict[str, Any] | None:
     dims, coverage = explanation.dims, explanation.coverage
-    return dims and {
-        "code": "\n".join(dims.code),
-        "check": dims.check,
+    if not explanation.hints:
+        return None
+    return {
+        "code": "\n".join(dims.code) if dims else None,
+        "check": dims.check if dims else None,
         "dynamic": "\n".join(explanation.hints),
         **(asdict(coverage) if coverage else {}),
     }

@@ -11,7 +11,7 @@ from shapesmt.report.page import Page, clipped
 from shapesmt.report.report import Report
 from shapesmt.report.wording import counted, log_limits, redeclaration
 
-_MAX_FINDINGS = 5
+_MAX_PLACES = 5
 _MAX_DIMS = 12
 
 
@@ -50,10 +50,15 @@ def _headline(report: Report) -> str:
     if report.verdict == "unknown":
         if report.log and report.log.diagnoses:
             return "the log shows why the call failed, but not which sizes pass"
-        return f"no failure was found, but not everything could be checked ({result.requirements_held:,} of {counted(result.requirements, 'requirement')} proved)"
+        proved = f" ({result.requirements_held:,} of {counted(result.requirements, 'requirement')} proved)"
+        return "no failure was found, but the check is not complete" + proved * bool(result.requirements)
     if report.verdict == "proved":
         if report.log:
-            alarm = ", so the error is a false alarm" if report.log.export_failed else ""
+            alarm = (
+                ", so the error is a false alarm"
+                if report.log.export_failed and not report.log.diagnoses
+                else ""
+            )
             return f"every logged guard holds at every declared size{alarm}"
         return "every declared size works"
     sizes = sizes_text(report.counterexample or {})
@@ -63,24 +68,26 @@ def _headline(report: Report) -> str:
 
 
 def _findings(page: Page, findings: list[Finding]) -> None:
-    ordered = sorted(findings, key=lambda finding: size_order(finding.counterexample))
-    for finding in ordered[:_MAX_FINDINGS]:
+    by_place: dict[Origin, list[Finding]] = {}
+    for finding in sorted(findings, key=lambda finding: size_order(finding.counterexample)):
+        by_place.setdefault(finding.origin, []).append(finding)
+    for finding, *others in list(by_place.values())[:_MAX_PLACES]:
         page.gap()
         page.labelled("error", clipped(finding.message, 300), place=finding.origin)
         page.quote(finding.origin)
-        outcomes = [
-            f"{remark.text} (line {remark.origin and remark.origin.line})" for remark in finding.outcomes
+        where = [f"at {sizes_text(finding.counterexample)}"] * bool(finding.counterexample)
+        where += [f"{text} (line {origin and origin.line})" for text, origin in finding.outcomes]
+        details = [", ".join(where)] * bool(where)
+        details += [f"{clipped(name, 60)} is {shape}" for name, shape in dict(finding.shapes).items()][
+            :_MAX_DIMS
         ]
-        if where := [f"at {sizes_text(finding.counterexample)}"] * bool(finding.counterexample) + outcomes:
-            page.line(f"     = {clipped(', '.join(where), 300)}")
-        for name, shape in list(dict(finding.shapes).items())[:_MAX_DIMS]:
-            page.line(f"     = {clipped(name, 60)} is {shape}")
-    if hidden := ordered[_MAX_FINDINGS:]:
-        lines = ", ".join(map(str, sorted({finding.origin.line for finding in hidden})))
+        details += [f"also at {sizes_text(f.counterexample)}: {f.message}" for f in others[:_MAX_PLACES]]
+        for detail in details:
+            page.line(f"     = {clipped(detail, 300)}")
+    if hidden := list(by_place)[_MAX_PLACES:]:
+        lines = clipped(", ".join(map(str, sorted({origin.line for origin in hidden}))), 40)
         page.gap()
-        page.line(
-            f"{len(hidden):,} more can fail at larger sizes, on lines {clipped(lines, 60)}; --format json lists them."
-        )
+        page.line(f"{counted(len(hidden), 'more place')} can fail (line {lines}); --format json lists them.")
 
 
 def _conflict(page: Page, report: Report) -> None:
@@ -92,11 +99,8 @@ def _conflict(page: Page, report: Report) -> None:
     ):
         return
     page.gap()
-    page.heading(
-        "This can never hold"
-        if len(entries) == 1
-        else "These cannot hold together; without any one of them, the rest can"
-    )
+    several = "These cannot hold together; without any one of them, the rest can"
+    page.heading("This can never hold" if len(entries) == 1 else several)
     width = max(len(str(entry.origin)) for entry in entries)
     for origin, text in entries:
         page.line(f"    {origin!s:<{width}}  {clipped(text)}")

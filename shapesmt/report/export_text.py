@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import textwrap
 
-from shapesmt.analysis.result import Sizes, size_order, sizes_text
+from shapesmt.analysis.result import size_order, sizes_text
 from shapesmt.export.explain import Coverage, Explanation, FixVerdict, GuardVerdict
 from shapesmt.frontends.logs.records import ExportLog
 from shapesmt.report.page import Page, clipped
@@ -12,6 +12,15 @@ from shapesmt.report.report import Report
 from shapesmt.report.wording import counted
 
 _MAX_LISTED = 8
+_STATUS = {"holds": "always holds: a false alarm", "unknown": "could not be decided"}
+_EXAMPLE_OF_ONE = (
+    "It treats an example size of 0 or 1 as a constant. Export with an example size of 2 or more."
+)
+_SPECIALIZED = (
+    "Either the model needs that size; or the code turned the size into a Python int (a loop over it, int(), "
+    "an RNN); or torch could not solve the other guards, and kept the example's size. Only in the last case "
+    "can other Dims help: try Dim.DYNAMIC. Otherwise change the code, or make the axis static."
+)
 
 
 def _paragraph(page: Page, text: str) -> None:
@@ -40,51 +49,51 @@ def _breaks(verdict: GuardVerdict) -> str:
 
 def guards(page: Page, explanation: Explanation) -> None:
     verdicts = explanation.guards
-    if not verdicts:
-        return
-    is_short = len(verdicts) <= _MAX_LISTED
-    page.gap()
-    page.heading(counted(len(verdicts), "guard"))
-    for verdict in (v for v in verdicts if v.is_essential):
+    if verdicts:
+        page.gap()
+        page.heading(counted(len(verdicts), "guard"))
+        page.code(_listed(verdicts) if len(verdicts) <= _MAX_LISTED else _folded(explanation))
+
+
+def _listed(verdicts: list[GuardVerdict]) -> list[str]:
+    lines: list[str] = []
+    for verdict in sorted(verdicts, key=lambda v: (not v.is_essential, v.status != "breaks")):
         guard = verdict.guard
-        meaning = verdict.meaning if verdict.meaning not in (None, "False") else guard.text
-        place = f", from {guard.code}" if guard.code else ""
-        page.line(
-            f"    line {guard.origin.line}: needs {clipped(meaning or '', 200)}; {_breaks(verdict)}{place}"
-        )
-        if is_short and meaning != guard.text and not guard.specializes:
-            page.line(f"        logged as {clipped(guard.text, 92)}")
-    implied = [v for v in verdicts if v.status == "breaks" and not v.is_essential]
-    holding, undecided = ([v for v in verdicts if v.status == status] for status in ("holds", "unknown"))
-    if is_short:
-        for verdict in implied:
-            page.line(
-                f"    line {verdict.guard.origin.line}: {clipped(verdict.guard.text, 48)} follows from the above; {_breaks(verdict)}"
-            )
-        for verdict in holding:
-            page.line(
-                f"    line {verdict.guard.origin.line}: {clipped(verdict.guard.text, 66)} always holds: a false alarm"
-            )
-    else:
-        if implied:
-            firsts: list[Sizes] = sorted((v.first_break for v in implied if v.first_break), key=size_order)
-            shown = clipped("; ".join(dict.fromkeys(map(sizes_text, firsts))), 44)
-            page.line(
-                f"    {len(implied)} more follow from those ({_lines_of(implied)}); first broken at {shown}"
-            )
-        if holding:
-            page.line(f"    {len(holding)} always hold, and are false alarms ({_lines_of(holding)})")
-    if undecided:
-        page.line(f"    {len(undecided)} could not be decided ({_lines_of(undecided)})")
-    if not is_short:
-        page.line("    --format json lists each guard")
+        start, text = f"line {guard.origin.line}:", clipped(guard.text, 64)
+        if verdict.is_essential:
+            meaning = guard.text if verdict.meaning in (None, "False") else verdict.meaning or ""
+            lines.append(f"{start} needs {clipped(meaning, 200)}; {_breaks(verdict)}")
+            lines += [f"    logged as {clipped(guard.text, 92)}"] * (meaning != guard.text)
+            lines += [f"    from {guard.code}"] * bool(guard.code)
+        elif verdict.status == "breaks":
+            lines.append(f"{start} {text} follows from the above; {_breaks(verdict)}")
+        else:
+            lines.append(f"{start} {text} {_STATUS[verdict.status]}")
+    return lines
+
+
+def _folded(explanation: Explanation) -> list[str]:
+    lines: list[str] = []
+    for group in explanation.groups[: 2 * _MAX_LISTED]:
+        first = min(group.verdicts, key=lambda verdict: size_order(verdict.first_break or {}))
+        verb = "needs" if len(group.verdicts) == 1 else "need"
+        need = "can never hold" if group.meaning == "False" else f"{verb} {clipped(group.meaning, 200)}"
+        lines.append(f"{len(group.verdicts)} {need}; {_breaks(first)} ({_lines_of(group.verdicts)})")
+        places = dict.fromkeys(v.guard.code for v in group.verdicts if v.is_essential and v.guard.code)
+        lines += [f"    from {place}" for place in list(places)[:3]]
+    for status, words in (("holds", "can never break: false alarms"), ("unknown", _STATUS["unknown"])):
+        if chosen := [verdict for verdict in explanation.guards if verdict.status == status]:
+            lines.append(f"{len(chosen)} {words} ({_lines_of(chosen)})")
+    return [*lines, "--format json gives each guard, with the first size that breaks it"]
 
 
 def _keeps(coverage: Coverage | None, verb: str) -> str:
     if coverage is None:
         return ""
     if coverage.first_dropped is None:
-        total = f" {coverage.passing:,}" if coverage.passing and coverage.passing > 1 else " the"
+        if coverage.passing == 1:
+            return f"keeps the one size that {verb}{'es' if verb == 'pass' else 's'}"
+        total = f" {coverage.passing:,}" if coverage.passing else " the"
         return f"keeps all{total} sizes that {verb}"
     amount = (
         "some of the" if coverage.dropped is None else f"{coverage.dropped:,} of the {coverage.passing:,}"
@@ -118,18 +127,9 @@ def _specialized(page: Page, explanation: Explanation) -> None:
     for text in list(constants)[:_MAX_LISTED]:
         page.gap()
         page.heading(f"torch fixed {text.replace(' == ', ' at ')}")
-        if text.endswith((" == 0", " == 1")):
-            _paragraph(
-                page,
-                "It treats an example size of 0 or 1 as a constant. Export with an example size of 2 or more.",
-            )
-        else:
-            _paragraph(
-                page,
-                "Either the model really needs that size, or the code turned the size into a Python int (a loop over "
-                "it, int(), a number of chunks, an RNN), or torch could not solve the guards and kept the example's "
-                "size. No choice of Dims lifts that: change the code, or make the axis static.",
-            )
+        _paragraph(page, _EXAMPLE_OF_ONE if text.endswith((" == 0", " == 1")) else _SPECIALIZED)
+    if constants and explanation.unspecialized:
+        page.line(f"    The other guards allow {explanation.unspecialized}")
 
 
 def remedies(page: Page, report: Report, explanation: Explanation) -> None:
@@ -138,26 +138,22 @@ def remedies(page: Page, report: Report, explanation: Explanation) -> None:
         _torch_fix(page, explanation.fix, report.valid != "False")
     _specialized(page, explanation)
     is_static = all(span.min == span.max for span in (report.result.tightened or {}).values())
-    if dims is None or (log and is_static):
+    if not explanation.hints or (log and is_static):
         return
     page.gap()
-    if log and report.verdict == "proved":
-        if log.export_failed:
-            page.heading(
-                "Keep the whole range", "torch cannot prove these guards, so let it check them at run time"
-            )
-            page.code(explanation.hints)
-        return
     if log and not log.export_failed:
-        page.heading("Before you call the exported program", f"check that {report.valid}")
+        if report.verdict != "proved":
+            page.heading("Before you call the exported program", f"check that {report.valid}")
         return
-    page.heading(
-        "Better Dims" if log else "As torch Dims",
-        f"this {_keeps(explanation.coverage, 'pass' if log else 'work')}",
-    )
-    page.code(dims.code)
-    if dims.check:
-        page.line(f"    # Dims cannot say this, so the caller must check it: {dims.check}")
-    if log:
-        page.line("If torch cannot prove the guards for those, let it check them at run time:")
-        page.code(explanation.hints)
+    if dims:
+        keeps = _keeps(explanation.coverage, "pass" if log else "work")
+        page.heading("Better Dims" if log else "As torch Dims", f"this {keeps}")
+        page.code(dims.code)
+        page.code([f"# Dims cannot say this, so the caller must check it: {dims.check}"] * bool(dims.check))
+    if log and dims:
+        page.line("Or let torch check the guards at run time, which keeps every size that passes:")
+    elif log:
+        page.heading(
+            "Better Dims", "let torch check the guards at run time, which keeps every size that passes"
+        )
+    page.code(explanation.hints if log else [])

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from shapesmt.frontends.logs.assemble import UNPRINTED_MINIMUM
+from shapesmt.frontends.logs.dims import UNPRINTED_MINIMUM
 from shapesmt.frontends.python.sizes import dim_call
 from shapesmt.report.report import Report
 from shapesmt.spec.constraints import Extent
@@ -36,11 +36,11 @@ def log_limits(report: Report) -> list[str]:
     if log is None or not log.guards:
         return []
     limits = [
-        "The verdict covers the logged guards only: not other branches, nor whether the model itself runs at a size.",
-        f"A minimum that the log does not print is taken as {UNPRINTED_MINIMUM}, and a maximum as none; --dim sets a range.",
+        "The verdict covers the logged guards only: not other branches, nor whether the model itself runs.",
+        f"A minimum that the log does not print is taken as {UNPRINTED_MINIMUM}; --dim sets the real range.",
     ]
     if not log.has_debug_output:
         limits.append(
-            "Most guards over several dims, and each guard's source line, appear only with TORCH_LOGS=+dynamic."
+            "Most guards over several dims, and each guard's source line, need TORCH_LOGS=+dynamic."
         )
     return limits

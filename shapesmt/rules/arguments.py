@@ -11,7 +11,7 @@ from shapesmt.spec.tensor import Shape, TensorType
 from shapesmt.spec.tracing import fail, require, unknown_if
 from shapesmt.terms import Int, Real, both
 
-T = TypeVar("T")
+T = TypeVar("T", int, Int, TensorType)
 Ints = Int | Sequence[Int]
 Axes = int | Sequence[int]
 

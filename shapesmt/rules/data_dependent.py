@@ -8,9 +8,9 @@ from shapesmt.rules.broadcasting import Operand, broadcast
 from shapesmt.rules.layouts import unknown_layout
 from shapesmt.rules.pointwise import select_elements
 from shapesmt.rules.registry import rule
+from shapesmt.spec.dtypes import INTEGER_RANGES
 from shapesmt.spec.tensor import TensorType, Values
 from shapesmt.spec.tracing import between, fail, require
-from shapesmt.spec.dtypes import INTEGER_RANGES
 from shapesmt.terms import Int, maximum, minimum, same
 
 

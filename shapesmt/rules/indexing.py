@@ -21,7 +21,7 @@ from shapesmt.rules.layouts import layout_of, result_of, unknown_layout
 from shapesmt.rules.registry import describe, rule
 from shapesmt.rules.views import rearranged
 from shapesmt.spec.tensor import Layout, Shape, TensorType, Values
-from shapesmt.spec.tracing import require, simplified, unknown, may_fail_if
+from shapesmt.spec.tracing import may_fail_if, require, simplified, unknown
 from shapesmt.terms import (
     Bool,
     Int,
@@ -236,7 +236,9 @@ def _looked_up(x: TensorType, lookups: list[tuple[int, TensorType]]) -> TensorTy
     shape = rest[:at] + picked + rest[at:]
     for dim, index in lookups:
         if index.dtype != "bool":
-            check_indices(index, x.shape[dim], wraps=True, unused=product(picked) == 0, unread=product(rest) == 0)
+            check_indices(
+                index, x.shape[dim], wraps=True, unused=product(picked) == 0, unread=product(rest) == 0
+            )
     if at or len(lookups) > 1:
         return TensorType(shape, x.dtype, unknown_layout(shape))
     return result_of([x, lookups[0][1]], shape, x.dtype)

@@ -22,7 +22,7 @@ from shapesmt.spec.dtypes import (
     dtype_named,
 )
 from shapesmt.spec.tensor import TensorType, Values
-from shapesmt.spec.tracing import require, may_fail_if
+from shapesmt.spec.tracing import may_fail_if, require
 from shapesmt.terms import Int, Term, either, minimum
 
 _BITS = ("bool", *INTEGERS)

@@ -131,7 +131,9 @@ def scaled_dot_product_attention(
         either(q[-1] == k[-1], empty), "{op} needs equal query and key widths, got {} and {}", q[-1], k[-1]
     )
     unchecked = len(q) == 4 and both(k[-2] != v[-2], q[-1] == v[-1])
-    unknown_if(unchecked, "{op} is given keys and values of different lengths, which its fused kernel does not check")
+    unknown_if(
+        unchecked, "{op} is given keys and values of different lengths, which its fused kernel does not check"
+    )
     require(either(k[-2] == v[-2], empty), "{op} needs as many values as keys, got {} and {}", v[-2], k[-2])
     scores = (*broadcast(q[:-2], k[:-2]), q[-2], k[-2])
     if attn_mask is not None:

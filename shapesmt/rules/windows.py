@@ -91,7 +91,9 @@ def _convolutions(rank: int) -> None:
         needs_shape(bias, weight.shape[:1], "a bias")
         strides, dilations = per_axis(stride, rank, "stride"), per_axis(dilation, rank, "dilation")
         for step in dilations:
-            unknown_if(both(step < 1, product(batch) == 0), "{op} of an empty batch may not check its dilation")
+            unknown_if(
+                both(step < 1, product(batch) == 0), "{op} of an empty batch may not check its dilation"
+            )
         if isinstance(padding, str) and padding == "same":
             for step in strides:
                 require(step == 1, "{op} with padding='same' needs stride 1, got {}", step)

@@ -74,7 +74,7 @@ def corner(problem: Problem, points: int) -> Problem:
     for done, (variable, (low, high)) in enumerate(by_width):
         side = max(1, int(points ** (1 / (len(by_width) - done))))
         start = nearest_zero((low, high))
-        start = max(start - side // 2, low) if low < 0 or low == -inf else start
+        start = int(max(start - side // 2, low)) if low < 0 else start
         box[variable] = (start, min(start + side - 1, high))
         points //= int(box[variable][1] - start + 1)
     return Problem({v: box[v] for v in problem.box}, problem.formulas)

@@ -33,7 +33,7 @@ Number = int | Term | float | Real
 Scalar = Number | bool | Formula
 Need = Callable[[Bool, str], None]
 
-COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
+COMPARISONS: dict[str, Callable[[Any, Any], Bool]] = {
     "==": operator.eq,
     "!=": operator.ne,
     "<": operator.lt,
@@ -57,12 +57,10 @@ def truth(value: Scalar) -> Bool:
 
 def compare(op: str, left: Scalar, right: Scalar) -> Bool:
     a, b = number(left), number(right)
-    result: Bool
     if (isinstance(a, int | Term) and isinstance(b, int | Term)) or (
         isinstance(a, int | float) and isinstance(b, int | float)
     ):
-        result = COMPARISONS[op](a, b)
-        return result
+        return COMPARISONS[op](a, b)
     if isinstance(b, float) and math.isinf(b):
         return bool(COMPARISONS[op](0, b))
     if isinstance(a, int | Term) or (isinstance(a, float) and math.isinf(a)):
@@ -75,8 +73,7 @@ def compare(op: str, left: Scalar, right: Scalar) -> Bool:
     if op in ("==", "!="):
         equal = both(floor == b, ceil == b)
         return equal if op == "==" else negate(equal)
-    result = COMPARISONS[op](floor if op in ("<", ">=") else ceil, b)
-    return result
+    return COMPARISONS[op](floor if op in ("<", ">=") else ceil, b)
 
 
 def binary(op: str, left: Scalar, right: Scalar, need: Need) -> Scalar:
@@ -114,7 +111,8 @@ def _on_integers(op: str, a: Int, b: Int, need: Need) -> Number:
             return _power(a, b, need)
         case "<<" | ">>":
             need(b >= 0, "shifts by a negative count")
-            return binary("*" if op == "<<" else "//", a, _power(2, maximum(b, 0), need), need)  # type: ignore[return-value]
+            scale = opaque("**", 2, b) if isinstance(b, Term) else _integer_power(2, max(b, 0))
+            return a * scale if op == "<<" else a // scale
         case "&" | "|" | "^":
             return opaque(op, a, b)
     raise SpecError(f"`{op}` needs tensors, not numbers")
@@ -127,6 +125,10 @@ def _power(base: Int, exponent: Int, need: Need) -> Number:
     if exponent < 0:
         need(base != 0, "divides by zero")
         return real("f**", to_float(base), to_float(exponent))
+    return _integer_power(base, exponent)
+
+
+def _integer_power(base: Int, exponent: int) -> Int:
     if isinstance(base, int):
         if (abs(base).bit_length() - 1) * exponent > MAX_BITS:
             raise LimitError(f"a number of more than {MAX_BITS} bits is past the limit")

@@ -105,7 +105,9 @@ class Builder:
 
     def _is_new(self, *identity: object) -> bool:
         """The reruns of a step say the same things again."""
-        return identity not in self._recorded and not self._recorded.add(identity)  # type: ignore[func-returns-value]
+        is_new = identity not in self._recorded
+        self._recorded.add(identity)
+        return is_new
 
     def require(self, demand: Bool, message: Message) -> None:
         when = self._path.condition
@@ -177,9 +179,7 @@ class Builder:
         path.taken = both(path.taken, condition if answer else negate(condition))
         return answer
 
-    def pick(self, value: T | Cases[T]) -> T:
-        if not isinstance(value, Cases):
-            return value
+    def pick(self, value: Cases[T]) -> T:
         for condition, arm in value.arms:
             if self.branch(condition):
                 return arm
@@ -222,7 +222,9 @@ class Builder:
     def name(self, name: str, value: Cases[Any], *, is_input: bool = False) -> None:
         tensors = tuple(arm for arm in value.arms if isinstance(arm[1], TensorType))
         if tensors or not value.arms:
-            self.constraints.tensors[name] = Cases(tensors, value.is_partial or len(tensors) < len(value.arms))
+            self.constraints.tensors[name] = Cases(
+                tensors, value.is_partial or len(tensors) < len(value.arms)
+            )
         else:
             self.constraints.tensors.pop(name, None)
         if is_input:

@@ -176,10 +176,12 @@ class Constraints:
     inputs: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
+    def variables(self) -> list[Var]:
+        return [dim.var for dim in self.dims.values()] + [outcome.var for outcome in self.outcomes]
+
+    def declarations(self) -> list[DimDeclaration | Assumption]:
+        return [*self.dims.values(), *self.assumptions]
+
     def declared(self) -> list[Bool]:
         """Holds at the declared sizes, with any outcome that can occur there."""
-        return [
-            item.condition
-            for items in (self.dims.values(), self.outcomes, self.assumptions)
-            for item in items
-        ]
+        return [item.condition for item in self.declarations()] + [item.condition for item in self.outcomes]

@@ -101,7 +101,8 @@ def _fold(term: Term, quotient: Atom) -> Int | None:
     factor = divide_exactly(split[0], y) if split else None
     if split is None or factor is None:
         return None
-    return factor * (x - term_of(atom("%", x, y))) + split[1]
+    folded: Int = factor * (x - term_of(atom("%", x, y))) + split[1]
+    return folded
 
 
 def _length(value: Int) -> int:

@@ -280,7 +280,8 @@ def divide(dividend: Int, divisor: Int) -> tuple[Int, Int]:
     """(q, r) with `dividend = q*divisor + r`, taking out each multiple of the divisor's leading item."""
     divisor_parts = coefficients(divisor)
     lead, lead_coefficient = divisor.items[0] if isinstance(divisor, Term) else ((), divisor)
-    pending, whole = coefficients(dividend), {}
+    pending = coefficients(dividend)
+    whole: Coefficients = {}
     rest: Coefficients = {}
     while pending:
         # A one-item divisor changes no other item, so the order does not matter.

@@ -41,7 +41,7 @@ class TypeSyntax:
 
 
 def span_ends(span: Syntax, evaluate: Evaluator) -> tuple[Int | None, Int | None]:
-    dots = span.children.index("..")
+    dots = next(i for i, child in enumerate(span.children) if child == "..")
     low, high = (
         [size_of(end, evaluate) for end in ends] for ends in (span.children[:dots], span.children[dots + 1 :])
     )

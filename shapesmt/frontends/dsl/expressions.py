@@ -21,7 +21,7 @@ from shapesmt.rules.registry import describe
 from shapesmt.spec import arithmetic, tracing
 from shapesmt.spec.arithmetic import Scalar
 from shapesmt.spec.builder import Builder, PathEnds, missing
-from shapesmt.spec.constraints import Operands
+from shapesmt.spec.constraints import Cases, Operands
 from shapesmt.spec.tensor import TensorType
 from shapesmt.terms import Bool, Formula, Term, all_of, any_of, both, either, negate, product, select, total
 from shapesmt.terms.polynomial import MAX_BITS, checked
@@ -96,7 +96,9 @@ class Evaluator:
                 self.on_need(condition, f"`{self._text(first, last)}` {problem}")
 
     def _name(self, token: Token) -> Any:
-        value = self.builder.pick(self.scope[token])
+        value = self.scope[token]
+        if isinstance(value, Cases):
+            value = self.builder.pick(value)
         if isinstance(value, TensorType):
             self.tensors[str(token)] = value
         return value

@@ -23,7 +23,7 @@ from shapesmt.spec.builder import Builder, missing
 from shapesmt.spec.constraints import Cases, Constraints, DimDeclaration, Extent, Message, check_dim_name
 from shapesmt.spec.dtypes import DEFAULT
 from shapesmt.spec.tensor import TensorType
-from shapesmt.terms import Bool, Term, implies, negate, term_of, within
+from shapesmt.terms import Bool, Term, implies, term_of, within
 
 MAX_BYTES = 16 << 20
 
@@ -183,7 +183,10 @@ def _unpacked(value: Any, count: int, stars: list[int]) -> Sequence[Any]:
         raise SpecError(f"{describe(value)} cannot be unpacked into several names")
     spare = len(value) - count + len(stars)
     tracing.require(
-        spare >= 0 if stars else spare == 0, "{} values cannot be unpacked into {} names", len(value), count
+        spare >= 0 if stars else spare == 0,
+        "the result has {} part(s), and cannot be unpacked into {}",
+        len(value),
+        count,
     )
     return (
         (*value[: stars[0]], value[stars[0] : stars[0] + spare], *value[stars[0] + spare :])

@@ -91,9 +91,11 @@ class _Writer:
             yield from self._statement(self._declared(name, tensors.pop(name).arms[0][1]))
         # A gap stands just before the first requirement that it casts doubt on.
         last = len(spec.requirements)
-        steps = [(i, 1, need) for i, need in enumerate(spec.requirements)]
-        gaps = [(last if gap.trusted is None else gap.trusted, 0, gap) for gap in spec.gaps]
-        for _, _, step in sorted([*steps, *gaps], key=lambda entry: entry[:2]):
+        steps: list[tuple[int, Requirement | Gap]] = [
+            *((last if gap.trusted is None else gap.trusted, gap) for gap in spec.gaps),
+            *enumerate(spec.requirements),
+        ]
+        for _, step in sorted(steps, key=lambda entry: entry[0]):
             yield from self._statement(self._step(step), step.origin)
         for hazard in spec.hazards:
             note = f"note_if({self._show(hazard.condition)}, {self._message(hazard.message)})"

@@ -13,7 +13,8 @@ _CREATED = re.compile(r"create_symbol (s\d+) = -?\d+ for (\S+)(?: \[(-?\w+), (\w
 _TRACKED = re.compile(r"track_symint (\S+) (.+?) (None|\w+Constraint\(.*)$")
 _DECLARED = re.compile(r"StrictMinMax.*?(?:VR\[|lower=)(-?\w+), (?:upper=)?(\w+)")
 _ADDED = re.compile(
-    r"\b(?:eval|runtime_assert)(?: \(forcing_spec\))? (.+?) \[guard added\](?: at)? ?(.*?)(?:, for more info.*)?$"
+    r"\b(?:eval|runtime_assert)(?: \(forcing_spec\))? (.+?) \[guard added\]"
+    r"(?: at)? ?(.*?)(?:, for more info.*)?$"
 )
 _DRAFT = re.compile(r"this guard was added: (.+?), where \{(.*)\}")
 
@@ -71,44 +72,34 @@ def read_debug_output(lines: Lines) -> list[Trace]:
     return [trace for trace in traces if trace.block.symbols]
 
 
-def resolve(trace: Trace, error: Block | None) -> Block:
+def resolve(trace: Trace, errors: list[Block]) -> Block:
     """The trace in terms of the Dims that the user declared, with the names from the error that ended it.
 
     torch gives each axis a symbol of its own, even if they share a Dim. If it found two named axes to be
     related and did not complain, then they were declared so.
     """
-    block = trace.block
-    mentions = error.mentions if error else []
-    names = {m.source: m.subject for m in mentions if m.source}
-    related = {m.source for m in mentions if m.range is None}
-    own = dict(block.symbols)
-    groups: dict[str, list[str]] = {}
+    block, own = trace.block, dict(trace.block.symbols)
+    mentions = [mention for error in errors for mention in error.mentions]
+    names = {mention.source: mention.subject for mention in mentions if mention.source}
+    agreed = set(trace.declared) - {mention.source for mention in mentions if mention.range is None}
+    groups: dict[object, list[str]] = {}
     for source, expression in trace.tracked.items():
-        if source in trace.declared and source not in related and expression in own:
-            groups.setdefault(expression, []).append(source)
-    leaders: dict[str, str] = {}
-    for sources in groups.values():
-        leader = next((source for source in sources if source in names), sources[0])
-        leaders |= {s: leader for s in sources if trace.declared[s] == trace.declared[leader]}
+        if source in agreed and expression in own:
+            groups.setdefault((expression, trace.declared[source]), []).append(source)
+    leaders = {
+        source: next((named for named in group if named in names), group[0])
+        for group in groups.values()
+        for source in group
+    }
+    derived: dict[str, str] = {}
     for symbol, source in own.items():
         leader, expression = leaders.get(source, source), trace.tracked.get(source, symbol)
         block.symbols[symbol] = names.get(leader, leader)
-        is_derived = (
-            SYMBOL.search(expression)
-            and expression not in own
-            and not re.search(rf"\b{symbol}\b", expression)
-        )
-        if is_derived and source in trace.declared and source not in related:
-            block.symbols[symbol] = expression
+        if source in agreed and expression not in own and set(SYMBOL.findall(expression)) - {symbol}:
+            derived[symbol] = expression
         else:
-            limits = trace.declared.get(source) or trace.created[source] if source in trace.created else None
+            limits = trace.declared.get(source) or trace.created.get(source)
             block.mentions.append(Mention(block.symbols[symbol], source, limits))
-    plain = {
-        symbol: text
-        for symbol, text in block.symbols.items()
-        if not SYMBOL.search(text) or text in names.values()
-    }
-    for symbol, text in block.symbols.items():
-        if symbol not in plain:
-            block.symbols[symbol] = "(" + SYMBOL.sub(lambda m: plain.get(m[0], m[0]), text) + ")"
+    for symbol, expression in derived.items():
+        block.symbols[symbol] = "(" + SYMBOL.sub(lambda m: block.symbols.get(m[0], m[0]), expression) + ")"
     return block

@@ -26,10 +26,12 @@ _PREFIXES = re.compile(
     ))*\s*""",
     re.VERBOSE,
 )
+# A traceback can quote the f-strings from which torch makes its messages.
+_QUOTED_SOURCE = re.compile(r"""\bf["'][^"']{0,200}\{[a-z_]|^["'][^"']*["'],?$""")
 # torch glues its second header to the item before it, and a paste can join any two lines.
 _STARTS = re.compile(
     r"(?=Specializations unexpectedly required|Suggested fixes:|Not all values of |You marked \S+ as dynamic"
-    r"|The values of \S.* must always|solving the guards generated|The error above occurred)"
+    r"|The values of \S.{0,600}? must always|solving the guards generated|The error above occurred)"
 )
 
 
@@ -56,7 +58,7 @@ class Lines:
             index += self._text.count("\n", previous, offset)
             indices.append(index)
             previous = offset
-        return list(dict.fromkeys(indices))
+        return [index for index in dict.fromkeys(indices) if not _QUOTED_SOURCE.search(self[index])]
 
     def __getitem__(self, index: int) -> str:
         line = self._raw[index]

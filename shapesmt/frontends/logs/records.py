@@ -67,7 +67,8 @@ class Diagnosis(NamedTuple):
     origin: Origin
     cause: str
     remedy: str
-    code: str | None = None
+    code: str | None
+    at_run_time: bool
 
 
 @dataclass

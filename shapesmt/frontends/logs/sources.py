@@ -6,7 +6,8 @@ import re
 
 from shapesmt.spec.constraints import is_reserved
 
-_STEP = r"""(?:\.?\[(?:\d+|'[^'\]]*'|"[^"\]]*")\]|\.(?!size\(|shape\[|stride\(|storage_offset\()\w+|\.<unknown location>)"""
+_KEY = r"""\.?\[(?:\d+|'[^'\]]*'|"[^"\]]*")\]"""
+_STEP = rf"(?:{_KEY}|\.(?!size\(|shape\[|stride\(|storage_offset\()\w+|\.<unknown location>)"
 _AXIS = r"\.(?:size\(\)|shape)\[(?P<axis>\d+)\]"
 # An axis of a tensor, or an integer input itself.
 SOURCE = re.compile(

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial, partialmethod
-from typing import Any, NamedTuple, NoReturn
+from numbers import Integral
+from typing import Any, NamedTuple
 
 from shapesmt.errors import Origin, SpecError
 from shapesmt.frontends.python.origins import caller
@@ -67,7 +67,7 @@ class Expression:
     def __bool__(self) -> bool:
         if self.value is not None and not isinstance(self.value, Node):
             return bool(self.value)
-        if self.value is not None and running.get(None):
+        if self.value is not None and running.get(None) is not None:
             return tracing.branch(arithmetic.truth(self.value))  # a shape function is run for each answer
         raise TypeError(
             f"`{self}` depends on the sizes, so it is neither True nor False. Pass it to spec.assume() or "
@@ -81,12 +81,7 @@ def lift(value: object) -> Expression | None:
         return value
     if isinstance(value, int | float):
         return Expression(value, Context())
-    # NumPy's integers
-    return (
-        Expression(operator.index(value), Context())
-        if getattr(value, "shape", None) == () and hasattr(value, "__index__")
-        else None
-    )  # type: ignore[arg-type]
+    return Expression(int(value), Context()) if isinstance(value, Integral) else None  # NumPy's integers
 
 
 def wrap(value: Scalar | None, context: Context) -> Any:
@@ -160,8 +155,8 @@ class Size(Expression):
     __rfloordiv__ = partialmethod(_binary, "//", reflected=True)
     __rmod__ = partialmethod(_binary, "%", reflected=True)
     __rpow__ = partialmethod(_binary, "**", reflected=True)
-    __eq__ = partialmethod(_compare, "==")  # type: ignore[assignment]
-    __ne__ = partialmethod(_compare, "!=")  # type: ignore[assignment]
+    __eq__ = partialmethod(_compare, "==")
+    __ne__ = partialmethod(_compare, "!=")
     __lt__ = partialmethod(_compare, "<")
     __le__ = partialmethod(_compare, "<=")
     __gt__ = partialmethod(_compare, ">")
@@ -190,18 +185,14 @@ class Size(Expression):
     def __index__(self) -> int:
         if isinstance(self.value, int):
             return self.value
-        if running.get(None) and isinstance(self.value, Node) and self.value.op == "sum":
-            tracing.unknown_if(self.value < 0, "a size that is used as a plain int can be negative")  # type: ignore[operator]
-            return tracing.concrete(self.value, "a size that is used as a plain int")  # type: ignore[arg-type]
-        self._no_plain_value()
-
-    def __int__(self) -> int:
-        return self.__index__()
-
-    def _no_plain_value(self) -> NoReturn:
+        if isinstance(self.value, Term) and running.get(None) is not None:
+            tracing.unknown_if(self.value < 0, "a size that is used as a plain int can be negative")
+            return tracing.concrete(self.value, "a size that is used as a plain int")
         raise TypeError(
-            f"`{self}` depends on the sizes, so it is not a plain int. To round a float, use math.trunc()."
+            f"`{self}` depends on the sizes, so it is no plain int. Round a float with math.trunc()."
         )
+
+    __int__ = __index__
 
     def between(self, low: object, high: object) -> Any:
         """`low <= self <= high`, which Python cannot chain."""

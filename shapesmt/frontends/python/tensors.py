@@ -10,7 +10,15 @@ from weakref import WeakKeyDictionary
 
 from shapesmt.errors import SpecError, did_you_mean
 from shapesmt.frontends.python.origins import caller
-from shapesmt.frontends.python.sizes import Context, Expression, Size, check_same_definition, combine, lift, wrap
+from shapesmt.frontends.python.sizes import (
+    Context,
+    Expression,
+    Size,
+    check_same_definition,
+    combine,
+    lift,
+    wrap,
+)
 from shapesmt.rules import registry
 from shapesmt.rules.operators import BINARY
 from shapesmt.spec import arithmetic, tracing
@@ -18,7 +26,7 @@ from shapesmt.spec.builder import Builder, missing, running
 from shapesmt.spec.constraints import Cases
 from shapesmt.spec.display import type_text
 from shapesmt.spec.tensor import TensorType
-from shapesmt.terms import Bool, Formula, Node, Term, all_of, any_of, both, negate, select, substitute
+from shapesmt.terms import Bool, Formula, Node, Real, Term, all_of, any_of, both, select, substitute
 
 # For each Spec: the tensor type of each example that was bound, by the example's id. The example is kept
 # alive so that its id stays its own.
@@ -72,7 +80,11 @@ def unwrap(builder: Builder, value: Any) -> Any:
     if isinstance(value, slice):
         return slice(*unwrap(builder, (value.start, value.stop, value.step)))
     if (expression := lift(value)) is not None:
-        return builder.pick(Cases((), is_partial=True)) if expression.value is None else adopt(builder, expression)
+        return (
+            builder.pick(Cases((), is_partial=True))
+            if expression.value is None
+            else adopt(builder, expression)
+        )
     return str(value) if type(value).__name__ == "dtype" else value
 
 
@@ -87,9 +99,7 @@ def rewrap(builder: Builder, cases: Cases[Any]) -> Any:
     if isinstance(first, tuple | list):
         if any(not isinstance(value, tuple | list) or len(value) != len(first) for value in values):
             return Pieces(builder, cases)
-        items = [
-            rewrap(builder, cases.map(itemgetter(i))) for i in range(len(first))
-        ]
+        items = [rewrap(builder, cases.map(itemgetter(i))) for i in range(len(first))]
         is_shape = not any(isinstance(item, Tensor) for item in items)
         return (
             type(first)(*items) if hasattr(first, "_fields") else Shape(items) if is_shape else tuple(items)
@@ -102,7 +112,7 @@ def rewrap(builder: Builder, cases: Cases[Any]) -> Any:
             merged = select(path, value, merged)
     elif len(values) > 1 and any(isinstance(value, Node) or value != first for value in values):
         raise SpecError("this value differs from one path to another, and cannot be read as one")
-    return wrap(merged, Context(owner=builder)) if isinstance(merged, Node) else merged
+    return wrap(merged, Context(owner=builder)) if isinstance(merged, Term | Real) else merged
 
 
 def run(builder: Builder, step: Callable[[], Any], op: str = "", operands: Sequence[Any] = ()) -> Any:
@@ -232,7 +242,10 @@ class Pieces:
         def items() -> Any:
             pieces = self._owner.pick(self._cases)
             tracing.require(
-                len(pieces) == count, "{} values cannot be unpacked into {} names", len(pieces), count
+                len(pieces) == count,
+                "the result has {} part(s), and cannot be unpacked into {}",
+                len(pieces),
+                count,
             )
             return pieces
 
