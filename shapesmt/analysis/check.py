@@ -112,20 +112,26 @@ class _Check:
 
     def _find_conflict(self, binding: list[Requirement]) -> None:
         with self._trying("find a minimal conflict"):
-            candidates = declarations(self._constraints) + self._requirement_statements(binding)
             search = ConflictSearch(self._solver, self._outcome_bounds)
+            candidates = declarations(self._constraints) + self._requirement_statements(binding, search)
             self._result.conflict = sorted(search.minimal(candidates), key=lambda entry: entry.origin[:2])
             if not search.is_minimal:
                 raise Undecided("some of the lines shown may not be needed")
 
-    def _requirement_statements(self, binding: list[Requirement]) -> list[Statement]:
-        lines = {(r.origin.file, r.origin.line, r.text) for r in binding}
-        any_size = Region(self._solver, self._outcome_bounds)
-        return statements(
-            (r.origin, r.text, for_every_outcome(condition, self._constraints, any_size))
-            for r, condition in self._failures.certain()
-            if (r.origin.file, r.origin.line, r.text) in lines
-        )
+    def _requirement_statements(self, binding: list[Requirement], search: ConflictSearch) -> list[Statement]:
+        def over_dims(condition: Bool) -> Bool:
+            try:
+                any_size = Region(self._solver, self._outcome_bounds)
+                return for_every_outcome(condition, self._constraints, any_size, quick=True)
+            except Undecided:
+                search.is_minimal = False  # outside the declared sizes, this may say less than the line does
+                return for_every_outcome(condition, self._constraints, self._sizes())
+
+        lines = {(r.origin[:2], r.text) for r in binding}
+        chosen = [
+            (r, condition) for r, condition in self._failures.certain() if (r.origin[:2], r.text) in lines
+        ]
+        return statements((r.origin, r.text, over_dims(condition)) for r, condition in chosen)
 
     def _describe(self, works: Bool, working: Region) -> None:
         result, dims = self._result, self._constraints.dims

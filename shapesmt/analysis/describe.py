@@ -33,6 +33,7 @@ _COMPARISONS = (">=", "==", "!=")
 _PATIENCE = 6
 _OPENED_CHOICES = 4
 _LITERALS = 24
+_SEPARATED_DIMS = 6
 _SHORT_WEIGHT = 400
 
 
@@ -77,9 +78,14 @@ class Describer:
     def _shorten_linked(self, parts: list[Formula], spans: Mapping[Var, Progression]) -> Bool:
         whole, variables = all_of(parts), variables_of(*parts)
         box = all_of(_span_formula(v, spans[v]) for v in variables if v in spans)
-        if self._never(box, negate(whole)):
+        # For a dim that is declared as a set, a step would be true but beside the point.
+        is_listed = len(variables) == 1 and any(
+            getattr(f, "op", "") == "or" for f in self._context.around(whole)
+        )
+        if not is_listed and self._never(box, negate(whole)):
             plain = self._reduce(box, [])
             return min(plain, self._reduce(whole, []), key=lambda f: 2 * _length(f) + (f is not plain) * 16)
+        parts = self._separated(whole, spans) or parts
         pieces: list[Bool] = [f for f in parts if len(f.variables) > 1]
         for v in variables:
             alone = all_of(f for f in parts if f.variables == {v})
@@ -93,6 +99,25 @@ class Describer:
         implied = [f for f in _literals(opened) if self._never(whole, negate(f))]
         options = [plain, self._reduce(both(box, plain), []), self._reduce(both(box, *implied, opened), [])]
         return min(options, key=_length)
+
+    def _separated(self, formula: Bool, spans: Mapping[Var, Progression]) -> list[Formula] | None:
+        """Conditions on one dim each, if the dims turn out to be independent.
+
+        Then their least values work together, and each dim can be varied alone from there.
+        """
+        variables = variables_of(formula)
+        if not 1 < len(variables) <= _SEPARATED_DIMS or not all(v in spans for v in variables):
+            return None
+        slices = all_of(
+            substitute(formula, {other: spans[other].min for other in variables if other is not v})
+            for v in variables
+        )
+        is_exact = (
+            slices is not False
+            and self._never(formula, negate(slices))
+            and self._never(slices, negate(formula))
+        )
+        return _formulas(slices) if is_exact else None
 
     def _by_pattern(self, formula: Formula, variable: Var, span: Progression) -> Bool:
         """Guesses are compared within the span, which the whole formula implies."""

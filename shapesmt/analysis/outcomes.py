@@ -23,15 +23,15 @@ from shapesmt.terms import (
 )
 from shapesmt.terms.polynomial import split_linear
 
-_MAX_INSTANCES = 48
+_MAX_INSTANCES, _QUICK_INSTANCES = 48, 5
 
 
 def mentions_outcome(formula: Bool) -> bool:
     return isinstance(formula, Formula) and any(v.role == "outcome" for v in formula.variables)
 
 
-def for_every_outcome(formula: Bool, constraints: Constraints, sizes: Region) -> Bool:
-    """A formula over dims alone that is equivalent within `sizes`. Raises Undecided.
+def for_every_outcome(formula: Bool, constraints: Constraints, sizes: Region, *, quick: bool = False) -> Bool:
+    """A formula over dims alone that follows from this one, and within `sizes` is equivalent. Raises Undecided.
 
     `sizes` must bound each outcome as it is declared, and in no other way.
     """
@@ -41,11 +41,11 @@ def for_every_outcome(formula: Bool, constraints: Constraints, sizes: Region) ->
     formula = implies(all_of(assumed), formula)
     for outcome in reversed(constraints.outcomes):
         if isinstance(formula, Formula) and outcome.var in formula.variables:
-            formula = _eliminate(formula, outcome, sizes)
+            formula = _eliminate(formula, outcome, sizes, quick)
     return formula
 
 
-def _eliminate(formula: Formula, outcome: Outcome, sizes: Region) -> Bool:
+def _eliminate(formula: Formula, outcome: Outcome, sizes: Region, quick: bool) -> Bool:
     """Collects instances of the formula, at the bounds and its own thresholds, until they imply it."""
 
     def instance(size: Int) -> Bool:
@@ -58,8 +58,8 @@ def _eliminate(formula: Formula, outcome: Outcome, sizes: Region) -> Bool:
         *(instance(root + shift) for root in _roots(formula, outcome) for shift in (0, 1, -1)),
     ]
     chosen: list[Bool] = []
-    for _ in range(_MAX_INSTANCES):
-        failure = sizes.find(*chosen, outcome.condition, negate(formula))
+    for _ in range(_QUICK_INSTANCES if quick else _MAX_INSTANCES):
+        failure = sizes.find(*chosen, outcome.condition, negate(formula), quick=quick)
         if failure is None:
             return all_of(chosen)
         value = Evaluator(dict.fromkeys(variables_of(formula, *ends), 0) | failure)

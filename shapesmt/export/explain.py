@@ -61,7 +61,7 @@ class Explanation:
     fix: FixVerdict | None = None
     dims: BetterDims | None = None
     coverage: Coverage | None = None
-    # The same ranges as Dim.DYNAMIC, which keeps every size that passes.
+    # The same ranges as Dim.DYNAMIC, which leaves the guards to run time.
     hints: list[str] = field(default_factory=list)
 
 

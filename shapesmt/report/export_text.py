@@ -151,9 +151,7 @@ def remedies(page: Page, report: Report, explanation: Explanation) -> None:
         page.code(dims.code)
         page.code([f"# Dims cannot say this, so the caller must check it: {dims.check}"] * bool(dims.check))
     if log and dims:
-        page.line("Or let torch check the guards at run time, which keeps every size that passes:")
+        page.line("Or, if torch still cannot prove the guards, let it check them at run time:")
     elif log:
-        page.heading(
-            "Better Dims", "let torch check the guards at run time, which keeps every size that passes"
-        )
+        page.heading("Better Dims", "torch cannot prove these guards, so let it check them at run time")
     page.code(explanation.hints if log else [])

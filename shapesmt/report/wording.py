@@ -37,6 +37,7 @@ def log_limits(report: Report) -> list[str]:
         return []
     limits = [
         "The verdict covers the logged guards only: not other branches, nor whether the model itself runs.",
+        "torch may have more guards, so export again to confirm any Dims that are shown here.",
         f"A minimum that the log does not print is taken as {UNPRINTED_MINIMUM}; --dim sets the real range.",
     ]
     if not log.has_debug_output:

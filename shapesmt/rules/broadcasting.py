@@ -8,7 +8,7 @@ from shapesmt.spec import dtypes
 from shapesmt.spec.arithmetic import Scalar
 from shapesmt.spec.tensor import Shape, TensorType
 from shapesmt.spec.tracing import hazard, require
-from shapesmt.terms import Formula, Int, Term, as_atom, both, either, negate, same, select, substitute
+from shapesmt.terms import Bool, Formula, Int, Term, as_atom, both, either, negate, same, select, substitute
 
 Operand = TensorType | Scalar
 _MISMATCH = "{op} cannot broadcast {} with {}: sizes {} and {} differ, and neither is 1"
@@ -46,13 +46,13 @@ def _is_one_with(size: Int, other: Term) -> bool:
     return atom is not None and same(substitute(size, {atom: 1}), 1)
 
 
-def broadcast_into(shape: Shape, target: Shape, name: str) -> None:
+def broadcast_into(shape: Shape, target: Shape, name: str, *, unless: Bool = False) -> None:
     """The target itself cannot be stretched."""
     mismatch = ("{op} cannot broadcast {} of shape {} to {}", name, shape, target)
-    require(len(shape) <= len(target), *mismatch)
+    require(either(len(shape) <= len(target), unless), *mismatch)
     for size, wanted in zip(reversed(shape), reversed(target), strict=False):
         if not same(size, wanted) and not same(size, 1):
-            require(either(size == wanted, size == 1), *mismatch)
+            require(either(size == wanted, size == 1, unless), *mismatch)
             hazard(both(size == 1, negate(size == wanted)), _ACCIDENT, shape, target)
 
 

@@ -8,18 +8,20 @@ from typing import Literal
 
 from shapesmt.rules.arguments import Ints, at_least, axis, needs_dtype, real_axis, storable, with_size
 from shapesmt.rules.indexing import part_of, select_index
-from shapesmt.rules.layouts import image_result, packed, result_of
+from shapesmt.rules.layouts import image_result, is_channels_first, packed, result_of
 from shapesmt.rules.registry import rule
 from shapesmt.rules.views import flatten, unsqueeze
 from shapesmt.spec.arithmetic import Number
 from shapesmt.spec.dtypes import NUMBERS, promote_all
 from shapesmt.spec.tensor import ANY_VALUES, Shape, TensorType
 from shapesmt.spec.tracing import branch, concrete, require, simplified, unknown_if
-from shapesmt.terms import Int, both, ceildiv, either, maximum, minimum, product, total
+from shapesmt.terms import Int, any_of, both, ceildiv, either, maximum, minimum, product, total
 
 
 def _joined(tensors: Sequence[TensorType], parts: Sequence[TensorType], shape: Shape) -> TensorType:
-    layout = image_result(parts, shape).layout if len(shape) in (4, 5) else None
+    # The result is channels-last only if every part is.
+    known = len(shape) not in (4, 5) or any_of(map(is_channels_first, parts))
+    layout = None if known is True else packed(shape, known)
     values = None if all(x.values is None for x in tensors) else ANY_VALUES
     return TensorType(shape, promote_all(x.dtype for x in tensors), layout, values)
 

@@ -42,18 +42,25 @@ def result_of(inputs: Sequence[TensorType | None], shape: Shape, dtype: str) -> 
     return TensorType(shape, dtype, None if is_plain else unknown_layout(shape))
 
 
-def image_result(inputs: Sequence[TensorType], shape: Shape) -> TensorType:
-    """The result of an op that goes channels-last if an input looks that way.
+def is_channels_first(x: TensorType) -> Bool:
+    """Where torch is known not to take the tensor for channels-last.
 
-    A contiguous input can, if it has one channel or one pixel.
+    It can mistake a contiguous one for that, if it has one channel or one pixel.
     """
-    known = all_of(
-        x.ndim >= 4 and both(is_contiguous(x), x.shape[1] != 1, product(x.shape[2:]) != 1)
-        for x in inputs
-        if x.layout is not None
-    )
+    if x.layout is None or x.ndim < 4:
+        return x.layout is None
+    (_, channels, *sizes), (_, channel_stride, *strides) = x.shape, x.layout.strides
+    if is_contiguous(x) is True:
+        return both(channels != 1, product(sizes) != 1)
+    inside = (both(n != 1, step < channel_stride * channels) for n, step in zip(sizes, strides, strict=True))
+    return both(x.layout.known, channels != 1, any_of(inside))
+
+
+def image_result(inputs: Sequence[TensorType], shape: Shape) -> TensorType:
+    """The result of an op that goes channels-last if an input looks that way."""
     is_plain = all(x.layout is None for x in inputs)
-    return TensorType(shape, inputs[0].dtype, None if is_plain else packed(shape, known))
+    layout = None if is_plain else packed(shape, all_of(map(is_channels_first, inputs)))
+    return TensorType(shape, inputs[0].dtype, layout)
 
 
 def pointwise_result(operands: Sequence[TensorType], shape: Shape, dtype: str) -> TensorType:
@@ -61,11 +68,14 @@ def pointwise_result(operands: Sequence[TensorType], shape: Shape, dtype: str) -
     if all(x.layout is None for x in operands):
         return TensorType(shape, dtype)
     first = next((x for x in operands if x.ndim), operands[0])
-    if first.ndim != len(shape) or not all(map(same, first.shape, shape)):
+    if first.ndim != len(shape):
         return TensorType(shape, dtype, unknown_layout(shape))
-    return TensorType(
-        shape, dtype, layout_of(first) if _is_dense(first) else packed(shape, is_contiguous(first))
-    )
+    spans_all = all_of(a == b for a, b in zip(first.shape, shape, strict=True))
+    if _is_dense(first):
+        return TensorType(
+            shape, dtype, Layout(layout_of(first).strides, both(layout_of(first).known, spans_all))
+        )
+    return TensorType(shape, dtype, packed(shape, both(is_contiguous(first), spans_all)))
 
 
 def _is_dense(x: TensorType) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 from shapesmt.errors import SpecError
 from shapesmt.rules.arguments import needs_dtype, needs_rank, same_dtype, spread
@@ -14,7 +15,7 @@ from shapesmt.spec.arithmetic import Number
 from shapesmt.spec.dtypes import DTYPES, FLOATS, NUMBERS
 from shapesmt.spec.tensor import Shape, TensorType
 from shapesmt.spec.tracing import require, unknown, unknown_if
-from shapesmt.terms import Int, both, either
+from shapesmt.terms import Bool, Int, all_of, both, either, negate, same
 
 _INNER = "{op} needs equal inner sizes, got {} and {} in {} and {}"
 
@@ -56,7 +57,7 @@ def linear(input: TensorType, weight: TensorType, bias: TensorType | None = None
     needs_rank(weight, 1, 2, name="a weight")
     features = weight.shape[-1]
     require(input.shape[-1] == features, "{op} needs {} input features, got {}", features, input.shape[-1])
-    result = _product(input, weight, input.shape[:-1] + weight.shape[:-1])
+    result = replace(_product(input, weight, input.shape[:-1] + weight.shape[:-1]), layout=None)
     if bias is not None:
         # Beyond the usual bias, what torch accepts depends on the kernel that it picks.
         if bias.ndim != 1 or weight.ndim != 2 or bias.dtype != input.dtype:
@@ -122,30 +123,39 @@ def scaled_dot_product_attention(
         min(query.ndim, key.ndim, value.ndim) >= 2 + enable_gqa, "{op} needs more axes in {}", query.shape
     )
     needs_dtype(query.dtype, FLOATS, unsure=DTYPES)
-    empty = either(*(x.numel() == 0 for x in (query, key, value)))
-    unknown_if(empty, "{op} of an empty tensor has no rule")
     q, k, v = query.shape, key.shape, value.shape
+    # With nothing to compute, torch returns at once and checks no further.
+    skipped = either(q[-2] == 0, value.numel() == 0)
     if enable_gqa:
-        k, v = (_shared_heads(shape, q[-3]) for shape in (k, v))
+        k, v = (_shared_heads(shape, q[-3], skipped) for shape in (k, v))
+    one_batch = len(q) == len(k) == len(v) and all_of(
+        both(q[i] == k[i], q[i] == v[i]) for i in range(len(q) - 2)
+    )
+    empty = either(*(x.numel() == 0 for x in (query, key, value)))
+    unknown_if(both(empty, negate(both(skipped, one_batch))), "{op} of this empty tensor has no rule")
     require(
-        either(q[-1] == k[-1], empty), "{op} needs equal query and key widths, got {} and {}", q[-1], k[-1]
+        either(q[-1] == k[-1], skipped), "{op} needs equal query and key widths, got {} and {}", q[-1], k[-1]
     )
-    unchecked = len(q) == 4 and both(k[-2] != v[-2], q[-1] == v[-1])
+    unchecked = len(q) == 4 and both(k[-2] != v[-2], q[-1] == v[-1], negate(skipped))
     unknown_if(
-        unchecked, "{op} is given keys and values of different lengths, which its fused kernel does not check"
+        unchecked, "{op} has keys and values of different lengths, which its fused kernel does not check"
     )
-    require(either(k[-2] == v[-2], empty), "{op} needs as many values as keys, got {} and {}", v[-2], k[-2])
+    require(either(k[-2] == v[-2], skipped), "{op} needs as many values as keys, got {} and {}", v[-2], k[-2])
     scores = (*broadcast(q[:-2], k[:-2]), q[-2], k[-2])
     if attn_mask is not None:
         needs_dtype(attn_mask.dtype, ("bool", "float32", query.dtype))
         unknown_if(is_causal or attn_mask.ndim < 2, "{op} has no rule for this mask")
-        broadcast_into(attn_mask.shape, scores, "the mask")
+        broadcast_into(attn_mask.shape, scores, "the mask", unless=skipped)
     shape = (*broadcast(scores[:-2], v[:-2]), q[-2], v[-1])
     return TensorType(shape, query.dtype, unknown_layout(shape))
 
 
-def _shared_heads(shape: Shape, heads: Int) -> Shape:
+def _shared_heads(shape: Shape, heads: Int, skipped: Bool) -> Shape:
     own = shape[-3]
-    require(own != 0, "{op} needs at least one key and value head")
-    require(heads % own == 0, "{op} needs the {} query heads to be a multiple of {}", heads, own)
+    if same(own, 0):
+        unknown("{op} without heads has no rule")
+    unknown_if(either(own == 0, heads == 0), "{op} without heads has no rule")
+    require(
+        either(heads % own == 0, skipped), "{op} needs the {} query heads to be a multiple of {}", heads, own
+    )
     return (*shape[:-3], heads, *shape[-2:])

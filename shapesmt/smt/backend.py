@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -52,11 +52,10 @@ class Backend:
 
         solver = z3.Solver(ctx=self._context) if preprocess else z3.SimpleSolver(ctx=self._context)
         milliseconds = min(int(self._deadline.remaining() * 1000) + 1, 2**31)
-        # Z3 takes over SIGINT while it runs, which is only right for the main thread.
-        main_thread = threading.current_thread() is threading.main_thread()
-        solver.set(rlimit=work, timeout=milliseconds, ctrl_c=main_thread)
+        # Z3's own SIGINT handler would swallow Ctrl-C, and report it just as it does a spent limit.
+        solver.set(rlimit=work, timeout=milliseconds, ctrl_c=False)
         solver.from_string(str(script))
-        answer = solver.check()
+        answer = self._interruptibly(solver.check)
         if answer == z3.unsat:
             return None
         if answer == z3.sat:
@@ -64,6 +63,26 @@ class Backend:
             found = {symbol.name(): symbol for symbol in model.decls()}
             return {v: model[found[s]].as_long() if s in found else 0 for v, s in script.symbols.items()}
         self._deadline.remaining()
-        if "interrupted" in solver.reason_unknown():
-            raise KeyboardInterrupt
         raise Undecided("the arithmetic is too hard for the solver")
+
+    def _interruptibly(self, check: Callable[[], object]) -> object:
+        """Python handles signals only in the main thread, and not while that is inside Z3."""
+        if threading.current_thread() is not threading.main_thread():
+            return check()
+        answers: list[object] = []
+        done = threading.Event()
+
+        def work() -> None:
+            try:
+                answers.append(check())
+            finally:
+                done.set()
+
+        threading.Thread(target=work, daemon=True).start()
+        try:
+            done.wait()
+        except BaseException:
+            while not done.wait(0.01):
+                self._context.interrupt()
+            raise
+        return answers[0] if answers else None

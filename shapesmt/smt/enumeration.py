@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice, product
 from math import inf, lcm, prod
 
 from shapesmt.smt.budget import Deadline
 from shapesmt.smt.problem import Problem
-from shapesmt.terms import Bool, Var, substitute, term_of, walk
+from shapesmt.terms import Bool, Formula, Var, substitute, term_of, walk
 from shapesmt.terms.evaluation import compile_test
 from shapesmt.terms.intervals import Interval
 
@@ -49,17 +49,21 @@ def _count_part(problem: Problem, deadline: Deadline) -> int | None:
     if problem.volume * problem.weight <= _COUNTABLE:
         return count(problem)
     (variable, (low, high)), *others = problem.box.items()
-    period = lcm(*divisors(problem.formulas))
-    # The normal form shows a period: moving the variable by it gives back the very same formulas.
-    if others or period * problem.weight > _COUNTABLE:
-        return None
-    if any(substitute(f, {variable: term_of(variable) + period}) is not f for f in problem.formulas):
+    period = period_of(problem.formulas, variable)
+    if others or period is None or period * problem.weight > _COUNTABLE:
         return None
     whole, rest = divmod(int(high - low + 1), period)
     in_period, in_rest = (
         count(Problem({variable: (low, low + n - 1)}, problem.formulas)) for n in (period, rest)
     )
     return whole * in_period + in_rest
+
+
+def period_of(formulas: Sequence[Formula], variable: Var) -> int | None:
+    """A step by which the variable can move and give back the very same formulas, in normal form."""
+    period = lcm(*divisors(formulas))
+    moved = {variable: term_of(variable) + period}
+    return period if all(substitute(formula, moved) is formula for formula in formulas) else None
 
 
 def divisors(formulas: Iterable[Bool]) -> list[int]:

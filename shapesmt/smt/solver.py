@@ -10,6 +10,7 @@ from shapesmt.smt.backend import Backend
 from shapesmt.smt.budget import Deadline, OutOfTime, Undecided
 from shapesmt.smt.enumeration import corner, count_solutions, nearest_zero, solutions
 from shapesmt.smt.problem import Problem, connected, flatten, tighten
+from shapesmt.smt.products import greatest_products
 from shapesmt.smt.tactics import Case
 from shapesmt.terms import MAX_SIZE, Bool, Evaluator, Formula, Var, term_of, variables_of
 
@@ -118,7 +119,15 @@ class Solver:
         if not problem.linear:
             if found := self._enumerate(corner(problem, _GLANCE // problem.weight + 1)):
                 return found
-            if nesting < _MAX_NESTING and (case := tactics.eliminate(problem)):
+            limits = []
+            for monomial, greatest, point in greatest_products(problem):
+                if all(map(Evaluator(lowest | point), problem.constraints())):
+                    return lowest | point
+                limits.append(monomial <= greatest)
+            if limits and tighten(flatten([*problem.constraints(), *limits]) or []) is None:
+                return None
+            case = tactics.eliminate(problem) or tactics.by_period(problem) or tactics.reuse_multiple(problem)
+            if case and nesting < _MAX_NESTING:
                 return self._first(problem, [case], nesting)
         try:
             return self._backend.solve(

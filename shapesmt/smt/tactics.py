@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from math import gcd, inf
 from typing import NamedTuple
 
+from shapesmt.smt.enumeration import period_of
 from shapesmt.smt.problem import Problem, in_interval
 from shapesmt.terms import (
     Atom,
@@ -14,6 +15,7 @@ from shapesmt.terms import (
     Int,
     Term,
     Var,
+    as_atom,
     floordiv,
     same,
     substitute,
@@ -23,12 +25,15 @@ from shapesmt.terms import (
     walk,
 )
 from shapesmt.terms.division import with_remainders
+from shapesmt.terms.evaluation import compile_test
 from shapesmt.terms.factoring import polynomial_gcd
 from shapesmt.terms.logic import CHOICES, arms
+from shapesmt.terms.nodes import atom
 from shapesmt.terms.polynomial import divide
 
 _FEW_VALUES = 64
 _FEW_RESIDUES = 64
+_LONGEST_PERIOD = 8192
 
 
 class Case(NamedTuple):
@@ -92,6 +97,35 @@ def eliminate(problem: Problem) -> Case | None:
     return None
 
 
+def by_period(problem: Problem) -> Case | None:
+    """Where the conditions on one variable leave a single block of residues, writes it as `period*q + r`.
+
+    `(h // 4) % 7 == 0` becomes `h = 28*q + r` with r in 0..3, and then `h // 4` is just `7*q`.
+    """
+    for subject in _troublemakers(problem):
+        own = [f for f in problem.formulas if f.variables == {subject} and period_of([f], subject)]
+        period = period_of(own, subject)
+        low, high = problem.box[subject]
+        if not period or not 1 < period <= min(_LONGEST_PERIOD, high - low):
+            continue
+        holds = compile_test(own, [subject])
+        allowed = [holds([residue]) for residue in range(period)]
+        starts = [residue for residue in range(period) if allowed[residue] and not allowed[residue - 1]]
+        if not starts:
+            return Case([all(allowed), *_without(problem, own).constraints()], {})
+        period, spare = divmod(period, len(starts))
+        if not spare and allowed == allowed[:period] * len(starts):
+            q, q_range = _helper(problem, _stem(subject, "q"), (term_of(subject) - starts[0]) // period)
+            r = term_of(variable(_stem(subject, "r"), "helper"))
+            value = period * q + r + starts[0]
+            return _bound(_without(problem, own), subject, value, q_range, r < sum(allowed[:period]))
+    return None
+
+
+def _without(problem: Problem, dropped: list[Formula]) -> Problem:
+    return Problem(problem.box, tuple(f for f in problem.formulas if f not in dropped))
+
+
 def _residue(problem: Problem, subject: Var, modulus: int, residue: int) -> Case:
     k, k_range = _helper(problem, _stem(subject, "k"), term_of(subject) // modulus)
     return _bound(problem, subject, modulus * k + residue, k_range)
@@ -99,6 +133,23 @@ def _residue(problem: Problem, subject: Var, modulus: int, residue: int) -> Case
 
 def _quotients(problem: Problem) -> list[Atom]:
     return [node for node in walk(problem.formulas) if isinstance(node, Atom) and node.op == "//"]
+
+
+def reuse_multiple(problem: Problem) -> Case | None:
+    """Where `x % y == 0` cannot be solved for a variable, puts `y*(x // y)` for x in other quotients."""
+    for equation in (formula for formula in problem.formulas if formula.op == "=="):
+        remainder = as_atom(with_remainders(equation.args[0])) or as_atom(with_remainders(-equation.args[0]))
+        if remainder is None or remainder.op != "%" or isinstance(remainder.args[0], int):
+            continue
+        x, y = remainder.args
+        known = atom("//", x, y)
+        for quotient in _quotients(problem):
+            if quotient not in walk([equation]) and known not in walk([quotient]):
+                whole, rest = divide(quotient.args[0], x)
+                if not same(whole, 0) and isinstance(rest, int):
+                    shorter = floordiv(whole * y * term_of(known) + rest, quotient.args[1])
+                    return Case([substitute(f, {quotient: shorter}) for f in problem.constraints()], {})
+    return None
 
 
 def name_quotient(problem: Problem) -> Case | None:

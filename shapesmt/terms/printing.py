@@ -6,8 +6,17 @@ from collections.abc import Callable, Mapping, Sequence
 
 from shapesmt.errors import LimitError
 from shapesmt.terms.division import with_remainders
-from shapesmt.terms.nodes import Atom, Formula, Node, Var
-from shapesmt.terms.polynomial import Int, Monomial, Term, coefficients, from_coefficients, primitive
+from shapesmt.terms.nodes import Atom, Formula, Node, Var, atom
+from shapesmt.terms.polynomial import (
+    Int,
+    Monomial,
+    Term,
+    as_atom,
+    coefficients,
+    from_coefficients,
+    primitive,
+    term_of,
+)
 
 _IF, _OR, _AND, _COMPARE, _SUM, _PRODUCT, _QUOTIENT, _POWER, _TIGHT = range(9)
 _CALLS = {"trunc": "int", "floor": "math.floor", "ceil": "math.ceil", "sqrt": "math.sqrt"}
@@ -32,6 +41,16 @@ def show(
     if isinstance(value, Node) and names is None and (value.weight > MAX_WEIGHT or value.depth > MAX_DEPTH):
         raise LimitError("an expression is too large to print")
     return (_OverloadedPrinter if overloaded else _Printer)(names or {}, may_be_zero).text(value)[0]
+
+
+def _residue_on_the_right(term: Int) -> Int:
+    """`(n + 1) % 3 == 0` reads better as `n % 3 == 2`."""
+    remainder = as_atom(term - term.constant) if isinstance(term, Term) else None
+    if isinstance(term, Term) and remainder and remainder.op == "%" and isinstance(remainder.args[1], int):
+        x, modulus = remainder.args
+        if 0 <= -term.constant < modulus:
+            return term_of(atom("%", x - x.constant, modulus)) - (-term.constant - x.constant) % modulus
+    return term
 
 
 class _Printer:
@@ -127,6 +146,7 @@ class _Printer:
             term = primitive(term)[1] + term.constant // factor
         elif primitive(term)[0] < 0:
             term, op = -term, "<=" if op == ">=" else op
+        term = _residue_on_the_right(term) if op in ("==", "!=") else term
         left = from_coefficients({m: c for m, c in coefficients(term).items() if m and c > 0})
         right = left - term
         if isinstance(right, Term) and (op, right.constant) in ((">=", 1), ("<=", -1)):

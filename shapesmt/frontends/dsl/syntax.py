@@ -178,7 +178,7 @@ def _explained(error: UnexpectedInput, source: Source) -> SpecError:
 
 
 def _advice(statement: str, token: Token, expected: set[str]) -> str:
-    if token == "=" and "COMPARATOR" in expected and statement in ("assume", "assert", "op"):
+    if token == "=" and statement in ("assume", "assert"):
         return "; use `==` to compare"
     if "NUMBER" in expected:
         return "; expected a value"

@@ -32,8 +32,9 @@ def read_log(text: str, file: str, deadline: Deadline) -> tuple[Constraints, Exp
     assembly = _Assembly(Constraints(file, "log"), log, deadline)
     starts = [trace.block.origin.line for trace in traces]
     for trace, start, end in zip(traces, starts, [*starts[1:], len(lines) + 1], strict=False):
-        own = [block for block in errors if start < block.origin.line < end]
-        assembly.add(resolve(trace, own))
+        own = [block for block in errors if start < block.origin.line < end and block.mentions]
+        # pytest prints the debug output once more, after the error.
+        assembly.add(resolve(trace, own or errors, export_failed=log.export_failed))
     for block in distinct(errors):
         assembly.add(block)
     # An error with items got as far as checking all of its guards. Any other one stopped short of that.

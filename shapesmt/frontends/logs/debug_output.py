@@ -72,12 +72,25 @@ def read_debug_output(lines: Lines) -> list[Trace]:
     return [trace for trace in traces if trace.block.symbols]
 
 
-def resolve(trace: Trace, errors: list[Block]) -> Block:
+def _infer_tracking(trace: Trace) -> None:
+    """For an export that stopped, or a log level that ends, before torch lists the declared ranges."""
+    symbols = trace.block.symbols
+    trace.declared = dict(trace.created)
+    trace.tracked = {source: symbol for symbol, source in symbols.items()}
+    for guard in trace.block.guards:
+        if (pair := re.fullmatch(r"Eq\((s\d+), (s\d+)\)", guard.text)) and set(pair.groups()) <= set(symbols):
+            kept, merged = (trace.tracked[symbols[symbol]] for symbol in pair.groups())
+            trace.tracked = {source: kept if s == merged else s for source, s in trace.tracked.items()}
+
+
+def resolve(trace: Trace, errors: list[Block], *, export_failed: bool) -> Block:
     """The trace in terms of the Dims that the user declared, with the names from the error that ended it.
 
     torch gives each axis a symbol of its own, even if they share a Dim. If it found two named axes to be
     related and did not complain, then they were declared so.
     """
+    if export_failed and not trace.tracked:
+        _infer_tracking(trace)
     block, own = trace.block, dict(trace.block.symbols)
     mentions = [mention for error in errors for mention in error.mentions]
     names = {mention.source: mention.subject for mention in mentions if mention.source}

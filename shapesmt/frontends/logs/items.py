@@ -1,4 +1,4 @@
-"""One item of a "Constraints violated" error, or one failed run-time check, in any wording since torch 2.1."""
+"""One item of a "Constraints violated" error, or a failed run-time check, as worded since torch 2.1."""
 
 from __future__ import annotations
 
@@ -104,7 +104,9 @@ def _item(
 ) -> Item | None:
     source = found.get("source") or found.get("bare")
     subject = found.get("subject") or source
-    limits = _range(found["range"]) if "range" in found else None
+    limits = _range(found["range"], subject or "") if "range" in found else None
+    if "range" in found and limits is None:
+        return None
     if "guard" in found:
         if (guard := _whole_guard(found["guard"], limits, is_cut_off)) is None:
             return None
@@ -113,7 +115,7 @@ def _item(
     if (source and not is_source(source)) or not (at_export or SOURCE.search(text)):
         return None
     try:
-        if not _is_expression(SOURCE.sub("x", text)):
+        if not all(_is_expression(SOURCE.sub("x", part)) for part in (text, subject or "x")):
             return None
     except LimitError as error:
         raise LimitError(error.cause, origin) from None
@@ -138,9 +140,13 @@ def _whole_guard(guard: str, limits: Range | None, is_cut_off: bool) -> str | No
     return inferred["upper"] if inferred["low"] == "2" else guard
 
 
-def _range(text: str) -> Range:
-    parts = text.strip().split(" <= ")
-    low, high = (int(end) if end.isdecimal() and len(end) < 40 else None for end in (parts[0], parts[-1]))
+def _range(text: str, subject: str) -> Range | None:
+    match = re.fullmatch(
+        rf"(?:(?:(\d{{1,40}}) <= )?{re.escape(subject)}(?: <= (?:(\d{{1,40}})|oo|int_oo))?)?", text
+    )
+    if match is None:
+        return None
+    low, high = (None if end is None else int(end) for end in match.groups())
     return low, high
 
 

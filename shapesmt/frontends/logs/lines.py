@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
 
 from shapesmt.errors import LimitError, Origin
 
@@ -61,24 +60,25 @@ class Lines:
         return [index for index in dict.fromkeys(indices) if not _QUOTED_SOURCE.search(self[index])]
 
     def __getitem__(self, index: int) -> str:
-        line = self._raw[index]
+        return self.glued(index, index)
+
+    def glued(self, first: int, last: int) -> str:
+        """The lines as one, without its wrappers, for a terminal that broke it at a fixed column."""
+        line = "".join(self._raw[first : last + 1])
         if len(line) > MAX_LINE:
-            raise LimitError(
-                f"this line is longer than the limit of {MAX_LINE >> 20} MB", Origin(self._file, index + 1)
-            )
+            raise LimitError(f"this line is longer than the limit of {MAX_LINE >> 20} MB", self.origin(first))
         prefix = _PREFIXES.match(line)
         return line[prefix.end() if prefix else 0 :].rstrip().replace("\xa0", " ")
 
-    def pieces(self, index: int) -> Iterator[str]:
-        """The messages on a line, which is several if it was glued together or printed through repr()."""
-        for part in self[index].split("\\n"):
-            for piece in _STARTS.split(part.replace("\\", "")):
-                if piece := piece.strip().removesuffix(" -").removeprefix("- ").strip(" \t"):
-                    yield piece
-
     def is_cut_off(self, index: int) -> bool:
-        """Whether the log ends in this line, with no line break after it."""
-        return index == len(self._raw) - 1
+        """Whether a number at the end of this line may have more digits."""
+        return index == len(self._raw) - 1 or self[index + 1][:1].isdigit()
 
     def origin(self, index: int) -> Origin:
         return Origin(self._file, index + 1)
+
+
+def pieces(line: str) -> list[str]:
+    """The messages on a line, which is several if it was glued together or printed through repr()."""
+    parts = (piece for part in line.split("\\n") for piece in _STARTS.split(part.replace("\\", "")))
+    return [piece for part in parts if (piece := part.strip().removesuffix(" -").removeprefix("- ").strip())]

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 
 from shapesmt.frontends.logs.items import EXPORT_STARTS, RUN_TIME_STARTS, Item, read_item
-from shapesmt.frontends.logs.lines import Lines
+from shapesmt.frontends.logs.lines import Lines, pieces
 from shapesmt.frontends.logs.records import Block
 
 # A paste often loses the first letter, and pytest's summary cuts the names short.
@@ -35,6 +35,7 @@ class _Reader:
         # The error that can still take items, and the last line that belonged to it.
         self._open: Block | None = None
         self._last = 0
+        self._consumed = -1
 
     def _start(self, index: int, *, is_error: bool = True) -> Block:
         self.blocks.append(block := Block(self._lines.origin(index), is_error=is_error))
@@ -42,31 +43,36 @@ class _Reader:
         return block
 
     def read(self, index: int) -> None:
-        pieces = list(self._lines.pieces(index))
-        for position, piece in enumerate(pieces):
+        pending = pieces(self._lines[index]) if index > self._consumed else []
+        while pending:
+            piece = pending.pop(0)
             if header := _HEADER.search(piece):
-                goes_on = self._open if header["second"] and index - self._last < 3 else None
+                goes_on = self._open if header["second"] and index - self._last < 4 else None
                 (goes_on or self._start(index)).announced += filter(None, (header["names"] or "").split(", "))
-                self._last = index
+                self._last = max(index, self._last)
             elif self._open and piece.startswith(_FIX):
-                self._read_fix(self._open, index, pieces[position + 1 :])
+                self._read_fix(self._open, index, pending)
             elif self._open and _OLD_FIX in piece:
                 self._read_old_fix(self._open, index)
             elif any(start in piece for start in (*EXPORT_STARTS, *RUN_TIME_STARTS)):
-                self._read_item(index, piece, may_go_on=position == len(pieces) - 1)
+                pending += self._read_item(index, piece, may_go_on=not pending)
 
-    def _read_item(self, index: int, piece: str, *, may_go_on: bool) -> None:
+    def _read_item(self, index: int, piece: str, *, may_go_on: bool) -> list[str]:
+        """Returns what follows the item, if that turned out to end on a later line."""
         origin, piece = self._lines.origin(index), self._with_old_constant(index, piece)
-        for text, last in self._rejoined(index, piece) if may_go_on else [(piece, index)]:
-            if item := read_item(text, origin, is_cut_off=may_go_on and self._lines.is_cut_off(last)):
+        for (text, *rest), last in self._rejoined(index, piece) if may_go_on else [([piece], index)]:
+            if item := read_item(
+                text, origin, is_cut_off=may_go_on and not rest and self._lines.is_cut_off(last)
+            ):
                 self._add(item, index)
-                self._last = last
-                return
+                self._last = self._consumed = last
+                return rest
         # Ordinary output can say "The values of" too, but not right after an item, or about a source.
         follows = self._open is not None and index <= self._last + 1
         if any(start in piece for start in EXPORT_STARTS) and (follows or "L['" in piece):
             (self._open or self._start(index)).unreadable.append((piece, origin))
             self._last = index
+        return []
 
     def _add(self, item: Item, index: int) -> None:
         block = (item.at_export and self._open) or self._start(index, is_error=item.at_export)
@@ -77,17 +83,16 @@ class _Reader:
         for following in range(index + 1, min(index + _MAX_WRAPPED_LINES, len(self._lines))):
             yield following, self._lines[following].replace("\\", "")
 
-    def _rejoined(self, index: int, text: str) -> Iterator[tuple[str, int]]:
+    def _rejoined(self, index: int, text: str) -> Iterator[tuple[list[str], int]]:
         """The item as it stands, and then with more and more lines, for a paste that wrapped it."""
-        yield text, index
-        spaced = glued = text
-        for following, _ in self._following(index):
-            more = next(self._lines.pieces(following), "")
-            if not more or any(start in more for start in (*_SECTIONS, *EXPORT_STARTS, "Traceback (")):
+        yield [text], index
+        spaced, position = text, len(pieces(self._lines[index])) - 1
+        for following, line in self._following(index):
+            if not line or line.removeprefix("- ").startswith(("Traceback (", *_SECTIONS, *EXPORT_STARTS)):
                 return
-            spaced, glued = f"{spaced} {more}", glued + more
-            yield spaced, following
-            yield _respaced(glued), following
+            spaced = f"{spaced} {line}"
+            for joined in (pieces(self._lines.glued(index, following))[position:], pieces(spaced)):
+                yield joined or [text], following
 
     def _with_old_constant(self, index: int, piece: str) -> str:
         """torch 2.1 gives the constant only further down, in the code that it suggests."""
@@ -116,12 +121,3 @@ class _Reader:
                 return
             if "dynamic_dim(" in line:
                 block.fix.append(line.removesuffix(","))
-
-
-def _respaced(text: str) -> str:
-    """A wrap at a fixed column can split a word, or swallow the space between two."""
-    text = re.sub(r"(?<=[\])\d])(and|or)\b|\b(and|or)(?=L\[|[(\d])", r" \1\2 ", text)
-    text = re.sub(r" ?(?<![<>=!])(<?=)(?!=) ?", r" \1 ", text)
-    for phrase in (" in the specified range ", " satisfy the generated guard ", "Not all values of "):
-        text = re.sub(phrase.replace(" ", " ?"), phrase, text)
-    return text
