@@ -62,7 +62,7 @@ class Spec:
     ) -> dict[str, Any]:
         """Declares a tensor for each example input, and returns the inputs by name with those in their place.
 
-        `model` lends its parameters' names to `args`. A `dynamic_dim` in `constraints` makes its axis dynamic.
+        `model` lends its parameters' names to `args`. A `dynamic_dim` in `constraints` frees its axis.
         """
         try:
             inputs = Binder(self._builder, named_arguments(model, args, kwargs or {}), constraints).bind(

@@ -14,9 +14,9 @@ def size(rng, names, depth=3, floats=False):
     a, b = (size(rng, names, depth - 1, floats) for _ in "ab")
     k = rng.choice([2, 2, 3, 4, 5, 6, 8, -2, -3])
     forms = [
-        f"({a} + {b})", f"({a} - {b})", f"({a} * {b})", f"({k} * {a})", f"({a} + {k})", f"({a} // {k})", f"({a} % {k})",
-        f"({a} // {b})", f"({a} % {b})", f"min({a}, {b})", f"max({a}, {b})", f"abs({a})", f"(-{a})",
-        f"({a} if {a} > {b} else {k})",
+        f"({a} + {b})", f"({a} - {b})", f"({a} * {b})", f"({k} * {a})", f"({a} + {k})", f"({a} // {k})",
+        f"({a} % {k})", f"({a} // {b})", f"({a} % {b})", f"min({a}, {b})", f"max({a}, {b})", f"abs({a})",
+        f"(-{a})", f"({a} if {a} > {b} else {k})",
     ]  # fmt: skip
     if floats:
         forms += [

@@ -14,7 +14,7 @@ def check(text):
 @pytest.mark.parametrize(
     ("text", "valid"),
     [
-        ("dim n in {128, 200, 512}\nassert n % 64 == 0", "n != 200"),
+        ("dim n in {128, 200, 512}\nassert n % 64 == 0", "n in (128, 512)"),
         ("dim n in 1..9\ndim k in 1..n\nassert k <= n", "True"),
         ("dim n in 0..9\nassert 12 % n >= 0", "n >= 1"),
         ("dim n in 0..9\nassert n == 0 or 12 % n >= 0", "True"),
@@ -25,11 +25,13 @@ def check(text):
         ("dim n in 1..40\nassert 2**n >= n * n", "n != 3"),
         ("dim = 64\nop = 2\ndim n in 1..dim\nassert n * op <= 128", "True"),
         (
-            "dim n in 1..9\ntensor x: [n, 2, 3]\nfirst, *rest = x.shape\nassert rest == (2, 3) and first == n",
+            "dim n in 1..9\ntensor x: [n, 2, 3]\nfirst, *rest = x.shape\n"
+            "assert rest == (2, 3) and first == n",
             "True",
         ),
         (
-            "dim n in 1..9\ntensor x: [n, 6]\ny = x.view(\n  *x.shape[:-1],  # batch\n  2, 3,\n)\nassert y.ndim == 3",
+            "dim n in 1..9\ntensor x: [n, 6]\ny = x.view(\n  *x.shape[:-1],  # batch\n  2, 3,\n)\n"
+            "assert y.ndim == 3",
             "True",
         ),
         ("dim n in 1..9\ntensor x: [n]\npad = 2\ny = pad(x, (pad, pad))\nassert len(y) == n + 4", "True"),
@@ -39,7 +41,8 @@ def check(text):
         ("dim n in 1..9\ntensor x: [n]\nassert x[x > 0].shape == x[x < 0].shape", "False"),
         ("dim n in 1..9\ntensor x: [n]\nk = nonzero(x).shape[0]\nassume k >= 1\nassert n // k >= 1", "True"),
         (
-            "op f(x: [n], k = 2) -> ([n // k], int64[k])\ndim m in 1..9\ntensor x: [m]\na, b = f(x)\nassert len(a) >= 1",
+            "op f(x: [n], k = 2) -> ([n // k], int64[k])\ndim m in 1..9\ntensor x: [m]\na, b = f(x)\n"
+            "assert len(a) >= 1",
             "m >= 2",
         ),
         ("op f(x: [n, n + 1]) -> [n]\ndim a, b in 1..9\ntensor x: [a, b]\ny = f(x)", "a == b - 1"),
@@ -107,7 +110,10 @@ def test_accidental_broadcasting_is_noted_but_meant_broadcasting_is_not():
 
 
 def test_shapes():
-    text = "dim n in 1..9\ntensor x: float16[n, 1]\nk = nonzero(x)\ns = x.squeeze()\nu = cummax(x, 0)\nd = x.repeat(2, 3)"
+    text = (
+        "dim n in 1..9\ntensor x: float16[n, 1]\nk = nonzero(x)\ns = x.squeeze()\nu = cummax(x, 0)\n"
+        "d = x.repeat(2, 3)"
+    )
     shapes = Spec.from_text(text).shapes()
     assert shapes["d"] == {"shape": ["2*n", 3], "dtypes": ["float16"]}
     assert shapes["k"] == {"shape": [None, 2], "bounds": [[0, "n"], [2, 2]], "dtypes": ["int64"]}

@@ -14,7 +14,7 @@ from torch.export import Dim
 from shapesmt import Spec, SpecError, load
 
 LOGS = Path(__file__).parents[1] / "corpus" / "logs"
-HEADER = 'torch._dynamo.exc.UserError: Constraints violated (n)! For more information, run with TORCH_LOGS="+dynamic".\n'
+HEADER = 'UserError: Constraints violated (n)! For more information, run with TORCH_LOGS="+dynamic".\n'
 AXIS = "L['x'].size()[0]"
 
 
@@ -245,18 +245,61 @@ def test_guard_languages(guard, python):
 @pytest.mark.parametrize(
     ("log", "valid", "tightened"),
     [
-        (f"Not all values of 4*n + 1 = {AXIS} in the specified range 9 <= 4*n + 1 <= 65 satisfy the generated guard {AXIS} < 40.", "n <= 9", (2, 9)),
-        (f"Not all values of RelaxedUnspecConstraint({AXIS}) are valid because {AXIS} was inferred to be a constant (7).", "x_0 == 7", (7, 7)),
-        (f"Specializations unexpectedly required (n)!\n  - n = {AXIS} must be specialized to 5 because the guards generated for it are too complex.", "n == 5", (5, 5)),
-        (f"Constraints violated!\n  1. Could not validate constraint 3 <= {AXIS} <= oo as we actually inferred the valid range to be [3, 23].", "x_0 <= 23", (3, 23)),
-        (f"Constraints violated!\n  1. Could not validate constraint 2 <= {AXIS} <= 9 as {AXIS} was inferred to be constant.  For more information, see the docs.\n```\ndef specializations(x):\n    assert x.size()[0] == 4\n```", "x_0 == 4", (4, 4)),
-        ("RuntimeError: Expected input at *args[0].shape[1] to be <= 20, but got 22", "arg0_1 <= 20", (2, 20)),
-        ("RuntimeError: Expected input *args[1].shape[0] = 7 to be of the form 3*s0 + 2, where s0 is an integer", "arg1_0 % 3 == 2", (2, None)),
-        ("RuntimeError: Input arg0_1.shape[1] is outside of specified dynamic range [5, 30]", "5 <= arg0_1_1 <= 30", (5, 30)),
+        (
+            f"Not all values of 4*n + 1 = {AXIS} in the specified range 9 <= 4*n + 1 <= 65 satisfy the "
+            f"generated guard {AXIS} < 40.",
+            "n <= 9",
+            (2, 9),
+        ),
+        (
+            f"Not all values of RelaxedUnspecConstraint({AXIS}) are valid because {AXIS} was inferred to "
+            "be a constant (7).",
+            "x_0 == 7",
+            (7, 7),
+        ),
+        (
+            "Specializations unexpectedly required (n)!\n"
+            f"  - n = {AXIS} must be specialized to 5 because the guards generated for it are too complex.",
+            "n == 5",
+            (5, 5),
+        ),
+        (
+            f"Constraints violated!\n  1. Could not validate constraint 3 <= {AXIS} <= oo as we actually "
+            "inferred the valid range to be [3, 23].",
+            "x_0 <= 23",
+            (3, 23),
+        ),
+        (
+            f"Constraints violated!\n  1. Could not validate constraint 2 <= {AXIS} <= 9 as {AXIS} was "
+            "inferred to be constant.  For more information, see the docs.\n```\n"
+            "def specializations(x):\n    assert x.size()[0] == 4\n```",
+            "x_0 == 4",
+            (4, 4),
+        ),
+        (
+            "RuntimeError: Expected input at *args[0].shape[1] to be <= 20, but got 22",
+            "arg0_1 <= 20",
+            (2, 20),
+        ),
+        (
+            "RuntimeError: Expected input *args[1].shape[0] = 7 to be of the form 3*s0 + 2, where s0 is "
+            "an integer",
+            "arg1_0 % 3 == 2",
+            (2, None),
+        ),
+        (
+            "RuntimeError: Input arg0_1.shape[1] is outside of specified dynamic range [5, 30]",
+            "5 <= arg0_1_1 <= 30",
+            (5, 30),
+        ),
         ("AssertionError: Guard failed: args['mask'].size()[1] % 2 == 0", "mask_1 % 2 == 0", (2, None)),
-        (f"Specifically, this guard was added: Eq(Mod(s5, 4), 0), where {{'s5': \"{AXIS}\"}}.", "x_0 % 4 == 0", (4, None)),
+        (
+            f"Specifically, this guard was added: Eq(Mod(s5, 4), 0), where {{'s5': \"{AXIS}\"}}.",
+            "x_0 % 4 == 0",
+            (4, None),
+        ),
     ],
-)  # fmt: skip
+)
 def test_older_and_run_time_wordings(log, valid, tightened):
     report = explain(log + "\n")
     assert report["valid"] == valid

@@ -14,16 +14,9 @@ import torch
 
 import shapesmt
 from shapesmt import Dim, Spec, SpecError, dims, dynamic_dim, ops
-from shapesmt.rules.registry import RULES
 from shapesmt.terms import nodes
 
-
-@pytest.fixture(autouse=True)
-def _forget_custom_ops():
-    before = dict(RULES)
-    yield
-    RULES.clear()
-    RULES.update(before)
+pytestmark = pytest.mark.usefixtures("forget_custom_ops")
 
 
 def example(*shape):
@@ -48,7 +41,10 @@ def test_python_and_the_spec_language_build_the_same_spec():
     )
     assert (report.findings[0]["file"], report.findings[0]["line"]) == (__file__, line)
     assert "spec.assume(h % 2 == 0)" in str(report)
-    text = "dim h, w in 8..64\ntensor x: [1, 3, h, w]\nassume h <= 2*w\nassert max_pool2d(x, 2).shape[2] * 2 == h"
+    text = (
+        "dim h, w in 8..64\ntensor x: [1, 3, h, w]\nassume h <= 2*w\n"
+        "assert max_pool2d(x, 2).shape[2] * 2 == h"
+    )
     for other in (Spec.from_text(text), Spec.from_text(spec.to_text()), Spec.from_json(spec.to_json())):
         assert [r.condition for r in other._constraints.requirements] == [
             r.condition for r in spec._constraints.requirements
@@ -325,10 +321,12 @@ def test_threads_agree_and_terms_are_freed():
 
     sizes = [5000 + i for i in range(8)]
     alone = [answer(size) for size in sizes]
+    nodes._recent.clear()
     gc.collect()
     before = len(nodes._interned)
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(answer, sizes)) == alone
     answer(77777)
+    nodes._recent.clear()
     gc.collect()
     assert len(nodes._interned) <= before

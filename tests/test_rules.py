@@ -1,27 +1,30 @@
-"""Each op rule against eager torch: the same shape, dtype and strides, and a failure exactly where it raises."""
+"""Each op rule against eager torch: the same shape, dtype and strides, and a failure just where it raises."""
 
 import itertools
-import os
 import random
 import re
 
 import pytest
 import torch
+from brute_force import SWEEP
 from torch_oracle import Program, Tally
 
 from shapesmt.rules.registry import op_names
 from shapesmt.spec.dtypes import DTYPES
 
-# SHAPESMT_SWEEP=20 makes every random test here and elsewhere 20 times as long.
-SWEEP = int(os.environ.get("SHAPESMT_SWEEP", "1"))
-
-UNARY = """sin cos tan tanh sigmoid exp expm1 log log1p log2 sqrt rsqrt reciprocal erf abs neg floor ceil round trunc
-sign isnan isinf isfinite logical_not bitwise_not relu relu6 silu mish selu hardswish hardsigmoid leaky_relu elu
-softplus gelu square clone detach t tril triu nonzero argwhere unique empty_like zeros_like ones_like sum prod
-mean var std any all amax amin argmax argmin max min argsort flatten squeeze"""
-BINARY = """eq ne lt le gt ge logical_and logical_or logical_xor bitwise_and bitwise_or bitwise_xor maximum minimum
-add sub mul div true_divide pow matmul mm max"""
+UNARY = """
+sin cos tan tanh sigmoid exp expm1 log log1p log2 sqrt rsqrt reciprocal erf abs neg floor ceil round trunc
+sign isnan isinf isfinite logical_not bitwise_not relu relu6 silu mish selu hardswish hardsigmoid leaky_relu
+elu softplus gelu square clone detach t tril triu nonzero argwhere unique empty_like zeros_like ones_like
+sum prod mean var std any all amax amin argmax argmin max min argsort flatten squeeze
+"""
+BINARY = """
+eq ne lt le gt ge logical_and logical_or logical_xor bitwise_and bitwise_or bitwise_xor maximum minimum add
+sub mul div true_divide pow matmul mm max
+"""
 ALONG = "sum prod mean var any amax argmax cumsum cumprod softmax log_softmax argsort squeeze unsqueeze"
+CONVERSIONS = ["half", "float", "double", "int", "long", "bool", "bfloat16", "cpu"]
+OPERATORS = ["+", "-", "*", "/", "//", "%", "**", "&", "<"]
 
 # "inputs | expression". An input is name[sizes], float32 unless a dtype precedes the bracket.
 CALLS = [
@@ -29,15 +32,15 @@ CALLS = [
     *(f"x[] | {op}(x)" for op in UNARY.split()),
     *(f"x[a, b] y[c, d] | {op}(x, y)" for op in BINARY.split()),
     *(f"x[{s}] | {op}(x, {dim})" for op in ALONG.split() for s in ("", "a, b") for dim in (0, -1, 2)),
-    *(f"x[a] | x.{method}()" for method in ["half", "float", "double", "int", "long", "bool", "bfloat16", "cpu"]),
-    *(f"x[a] | x {op} {y}" for op in ["+", "-", "*", "/", "//", "%", "**", "&", "<"] for y in ("2", "0.5", "True", "b")),
+    *(f"x[a] | x.{method}()" for method in CONVERSIONS),
+    *(f"x[a] | x {op} {y}" for op in OPERATORS for y in ("2", "0.5", "True", "b")),
     *(f"x[a] | {y} {op} x" for op in ["+", "-", "*", "/", "**"] for y in ("2", "0.5")),
     *(f"x[a] | {op}(x, 3)" for op in ("floor_divide", "remainder", "fmod")),
     *(f"x[a, b] | {op}(x, 1, keepdim=True)[{i}]" for op in ("max", "min") for i in (0, 1)),
     *(f"x[a, b, c] | x[{index}]" for index in [
-        "d", "-d", ":d", "d:", "-d:", ":-d", "d:e", "-d:e", "d:d + e", "::d", "1::2", "..., d", ":, None, d:", "None",
-        "d, :, e", ":, d:e:2", "0, 0, 0, 0", "[0, 2]", ":, [1], [0, 1]", "[0], :, [1]", "0, :, [1]", "arange(d)",
-        ":, arange(d) + e", "arange(d), arange(e)",
+        "d", "-d", ":d", "d:", "-d:", ":-d", "d:e", "-d:e", "d:d + e", "::d", "1::2", "..., d", "None",
+        ":, None, d:", "d, :, e", ":, d:e:2", "0, 0, 0, 0", "[0, 2]", ":, [1], [0, 1]", "[0], :, [1]",
+        "0, :, [1]", "arange(d)", ":, arange(d) + e", "arange(d), arange(e)",
     ]),
     *"""
 x[a] y[] | x + y

@@ -31,7 +31,7 @@ def mentions_outcome(formula: Bool) -> bool:
 
 
 def for_every_outcome(formula: Bool, constraints: Constraints, sizes: Region, *, quick: bool = False) -> Bool:
-    """A formula over dims alone that follows from this one, and within `sizes` is equivalent. Raises Undecided.
+    """A formula over dims alone that follows from this one, and within `sizes` is equivalent.
 
     `sizes` must bound each outcome as it is declared, and in no other way.
     """

@@ -38,10 +38,11 @@ class Rule:
         return {} if self.is_users else typing.get_type_hints(self.function)
 
     def __call__(self, name: str, args: Sequence[object], kwargs: Mapping[str, object]) -> Any:
-        bound = self._bind(name, list(args), dict(kwargs))
-        result = self.function(*bound.args, **bound.kwargs)
+        args, kwargs = list(args), dict(kwargs)
+        bound = self._bind(name, args, kwargs)
+        result = self.function(*args, **kwargs)
         if self.keeps:
-            source = bound.args[0]
+            source = next(iter(bound.values()))
             values = source.values and source.values._replace(
                 attained=source.values.attained and self.keeps == "all"
             )
@@ -50,7 +51,8 @@ class Rule:
             return tuple(replace(piece, values=values) for piece in result)
         return result
 
-    def _bind(self, name: str, args: list[object], kwargs: dict[str, object]) -> inspect.BoundArguments:
+    def _bind(self, name: str, args: list[object], kwargs: dict[str, object]) -> dict[str, Any]:
+        """Checks the arguments, after respelling torch's other ways to pass them in place."""
         parameters = self.signature.parameters
         takes_any = any(p.kind is p.VAR_KEYWORD for p in parameters.values())
         for keyword in list(kwargs):
@@ -71,7 +73,7 @@ class Rule:
             for item in value if is_variadic else (value,):
                 if not _fits(item, hint):
                     raise SpecError(f"`{parameter}` of {name} must be {_wanted(hint)}, not {describe(item)}")
-        return bound
+        return bound.arguments
 
 
 def _fits(value: object, hint: Any) -> bool:

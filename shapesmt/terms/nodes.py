@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import threading
 import zlib
+from collections import deque
 from collections.abc import Callable, Container, Iterable, Iterator
 from math import inf
 from typing import Any, Literal, NoReturn, TypeVar
@@ -25,12 +26,14 @@ INEXACT = frozenset((*ROUNDINGS, "**", "&", "|", "^"))
 
 _interned: WeakValueDictionary[object, Any] = WeakValueDictionary()
 _interning = threading.Lock()
+# Most terms are short-lived and soon made again. Keeping the latest saves that, in bounded memory.
+_recent: deque[Node] = deque(maxlen=20_000)
 
 
 def intern(identity: object, make: Callable[[], N]) -> N:
     node: N | None = _interned.get(identity)
     if node is None:
-        made = make()
+        _recent.append(made := make())
         with _interning:
             node = _interned.setdefault(identity, made)
     return node

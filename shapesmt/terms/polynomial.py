@@ -149,9 +149,11 @@ def enclose(
     low: float = constant
     high: float = constant
     for monomial, coefficient in items:
-        part: Interval = (coefficient, coefficient)
-        for factor in monomial:
+        part = of_atom(monomial[0]) if monomial else (1, 1)
+        for factor in monomial[1:]:
             part = intervals.product(part, of_atom(factor))
+        if coefficient != 1:
+            part = intervals.scaled(part, coefficient)
         low += part[0]
         high += part[1]
     return low, high

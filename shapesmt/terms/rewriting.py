@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from shapesmt.terms import floats, logic
 from shapesmt.terms.division import floordiv
 from shapesmt.terms.evaluation import FLOAT_OPERATIONS
-from shapesmt.terms.nodes import ROUNDINGS, Bool, Node, Var, walk
+from shapesmt.terms.nodes import ROUNDINGS, Bool, Formula, Node, Var, walk
 from shapesmt.terms.polynomial import Int, Term, as_atom, coefficients, expand, from_coefficients, term_of
 
 Value = TypeVar("Value", Int, Bool)
@@ -38,6 +38,8 @@ def rebuild(node: Node, done: Mapping[Node, Any]) -> Any:
     """The node over the replacements of its operands. An atom comes back as an integer term."""
     if isinstance(node, Var):
         return term_of(node)
+    if isinstance(node, Formula) and all(done[arg] is arg for arg in node.args):
+        return node
     if not isinstance(node, Term):
         return CONSTRUCTORS[node.op](*operands(node, done))
     if all(as_atom(done[a]) is a for a in node.args):
