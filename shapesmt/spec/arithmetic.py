@@ -147,6 +147,9 @@ def extreme(op: str, *values: Scalar) -> Number:
     def pair(a: Number, b: Number) -> Number:
         if isinstance(a, int | Term) and isinstance(b, int | Term):
             return (minimum if op == "min" else maximum)(a, b)
+        for limit, other in ((a, b), (b, a)):
+            if isinstance(limit, float) and math.isinf(limit):
+                return other if (limit > 0) == (op == "min") else limit
         return real(f"f{op}", to_float(a), to_float(b))
 
     return reduce(pair, map(number, values))

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from itertools import product
 from typing import NamedTuple
 
+from shapesmt.errors import SpecError
 from shapesmt.terms.division import floordiv
 from shapesmt.terms.evaluation import FLOAT_OPERATIONS, OPERATIONS
 from shapesmt.terms.intervals import EVERYTHING, Interval
@@ -21,6 +22,8 @@ _SHORT = 1 << 24
 
 def real(op: str, *args: Int | Float) -> Float:
     """`float` and `/` take integers; the other operations take doubles."""
+    if any(isinstance(arg, float) and not math.isfinite(arg) for arg in args):
+        raise SpecError("an infinite float can be compared, but not computed with")
     if not any(isinstance(arg, Node) for arg in args):
         return float(OPERATIONS[op](*args))
     return intern((op, args), lambda: Real(op, args))
