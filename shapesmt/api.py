@@ -42,6 +42,10 @@ class Spec:
     """Dims with ranges, assumptions, and requirements."""
 
     def __init__(self, constraints: Constraints | None = None, log: ExportLog | None = None) -> None:
+        if not isinstance(constraints, Constraints | None):
+            raise SpecError(
+                "Spec() takes no arguments; to read one, use load() or Spec.from_text()", caller()
+            )
         self._constraints = constraints or Constraints(caller().file, "python")
         self._log = log
         self._builder = Builder(self._constraints)
@@ -57,13 +61,14 @@ class Spec:
         kwargs: Mapping[str, Any] | None = None,
         *,
         dynamic_shapes: Any = None,
-        constraints: Sequence[Any] = (),
+        constraints: Iterable[Any] = (),
         model: Callable[..., Any] | None = None,
     ) -> dict[str, Any]:
         """Declares a tensor for each example input, and returns the inputs by name with those in their place.
 
         `model` lends its parameters' names to `args`. A `dynamic_dim` in `constraints` frees its axis.
         """
+        constraints = list(constraints) if isinstance(constraints, Iterable) else [constraints]
         try:
             inputs = Binder(self._builder, named_arguments(model, args, kwargs or {}), constraints).bind(
                 dynamic_shapes

@@ -43,10 +43,10 @@ class LimitError(SpecError):
     """An input is past one of the stated limits."""
 
 
-def did_you_mean(name: str, candidates: Iterable[str]) -> str:
+def did_you_mean(name: str, candidates: Iterable[str], cutoff: float = 0.6) -> str:
     """The end of a message about an unknown name; empty if nothing comes close."""
     from difflib import get_close_matches
 
     by_lower_case = {candidate.lower(): candidate for candidate in sorted(candidates)}
-    close = get_close_matches(name[:100].lower(), by_lower_case, n=1)
+    close = get_close_matches(name[:100].lower(), by_lower_case, n=1, cutoff=cutoff)
     return f"; did you mean `{by_lower_case[close[0]]}`?" if close else ""

@@ -24,6 +24,7 @@ def size(rng, names, depth=3, floats=False):
             f"math.ceil({a} / {k})",
             f"round({a} / {b})",
         ]
+        forms += [f"int({a} / {k} / {b})", f"math.ceil({a} / ({b} / {k}) - 1)"]
         forms += [f"math.floor(math.sqrt({a}))", f"round({a} * 0.25 + {b})"]
     return rng.choice(forms)
 

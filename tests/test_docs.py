@@ -35,4 +35,4 @@ def test_page(page, tmp_path, monkeypatch):
 def test_the_table_of_ops_is_complete():
     table = (ROOT / "docs" / "language.md").read_text().split("| Family | Ops |")[1].split("\n\n")[0]
     listed = set(re.findall(r"`(\w+)`", table))
-    assert listed == set(op_names()) - {"indexing", "shape", "ndim", "dtype", "T", "mT"}
+    assert listed == set(op_names()) - {"indexing", "shape", "ndim", "dtype", "device", "T", "mT"}

@@ -36,6 +36,20 @@ def check(text):
             "True",
         ),
         ("dim n in 1..9\ntensor x: [n]\npad = 2\ny = pad(x, (pad, pad))\nassert len(y) == n + 4", "True"),
+        ("dim n in 1..9\ntensor x, y: [n]\nz = cat([x[x > 0][None], y[x > 0][None]])", "True"),
+        ("dim n in 1..9\ntensor x: [n]\nassert len(unique(x)) == len(unique(x))", "True"),
+        ("dim n in 1..9\ntensor x, y: [n]\nassert len(x[x > 0]) == len(x[y > 0])", "False"),
+        ("dim n in 1..9\nassert len(nonzero(rand(n) > 0.5)) == len(nonzero(rand(n) > 0.5))", "False"),
+        ("tensor x: [3]\nk = nonzero(x)\nrelu(x, inplace=True)\nassert len(k) == len(nonzero(x))", "False"),
+        (
+            "dim n in 1..9\ntensor x: [n, 3]\ntensor m: bool[n, 1]\ny = masked_select(x, m).view(-1, 3)",
+            "True",
+        ),
+        ("dim n in 1..9\ntensor x: [n]\nassert len(x[arange(n) > 2]) <= n", "True"),
+        (
+            "dim b, h, w in 7..448\nassume h % 7 == w % 7 == 0\nassert int(b*(h//7)*(w//7) / (h*w/7/7)) == b",
+            "True",
+        ),
         ("dim n in 1..9\ntensor x: [n - 3]", "n >= 3"),
         ("dim n in 1..300\ntensor x: [n]\nassert len(x.split(64)) <= 3", "n <= 192"),
         ("dim n in 1..9\ntensor x: [n]\nm = x > 0\nassert x[m].shape == (x * 2)[m].shape", "True"),
@@ -79,6 +93,9 @@ def test_bounds_that_cross_are_a_finding_and_prove_nothing():
         ("y = cummax(x, 0)\nassert y.shape[0] == 0", "unknown", "no rule for cummax"),
         ("y = cummax(x, 0)\nassert n < 5", "refuted", "no rule for cummax"),
         ("y = cummax(x, 0)\nassume y.shape[0] < 5\nassert n < 5", "unknown", "assumption"),
+        ("y = x[arange(n) % 2 == 0].max()", "unknown", "only bounds are known"),
+        ("assert 2 ** (n - 2) <= 128", "unknown", "exponent is negative"),
+        ("y = add(x, x, alpha=2)", "unknown", "does not cover `alpha`"),
         ("y = x[arange(n) * 2]", "unknown", "may be out of range"),
         ("y = nonzero(x[None].expand(2, n)).view(-1)", "unknown", "strides"),
         ("y = ones(n * 100).unbind(0)", "unknown", "can exceed 256"),
@@ -108,6 +125,11 @@ def test_accidental_broadcasting_is_noted_but_meant_broadcasting_is_not():
     report = check("dim n in 1..8\ntensor a: [n, 4]\ntensor b: [8, 4]\nc = a + b")
     assert "n=1 works only by broadcasting" in report.to_dict()["notes"][0]["message"]
     assert check("dim n in 1..8\ntensor a: [n, 4]\ntensor b: [1, 4]\nc = a + b").to_dict()["notes"] == []
+
+
+def test_sizes_that_an_assumption_about_data_removes_are_noted():
+    report = check("dim n in 1..8\ntensor x: [n]\nassume len(x[x > 0]) >= 4").to_dict()
+    assert "no data satisfies this at n=1" in report["notes"][0]["message"]
 
 
 def test_shapes():

@@ -1,5 +1,7 @@
 """Export logs: real ones from the installed torch, and the same under wrappers and paste damage."""
 
+import io
+import logging
 import re
 import subprocess
 import sys
@@ -215,9 +217,7 @@ def test_a_log_that_is_cut_inside_an_item_is_never_proved():
         assert explain(text[:end])["verdict"] == "unknown", text[start:end]
     assert explain(HEADER)["verdict"] == "unknown"
     assert explain(error_with("@ >= 2").replace("(n)", "(m, n)"))["verdict"] == "unknown"
-    assert (
-        explain(error_with("@ >= 2", "IsNonOverlappingAndDenseIndicator(@, 1) == 1"))["verdict"] == "unknown"
-    )
+    assert explain(error_with("@ >= 2", "SomeNewFunction(@, 1) == 1"))["verdict"] == "unknown"
 
 
 @pytest.mark.parametrize(
@@ -234,6 +234,10 @@ def test_a_log_that_is_cut_inside_an_item_is_never_proved():
         ("Piecewise((1, @ < 9), (2, @ < 20), (Where(@ > 70, 2, 3), True)) < Identity(3)", "n < 20 or n > 70"),
         ("(@ & 1) == 0 and not math.ceil(torch.sym_float(@) / 3) > 9", "n % 2 == 0 and n <= 27"),
         ("0.4*torch.sym_float(@) <= 10.0 and @ < math.inf", "0.4 * n <= 10.0"),
+        ("Eq(floor(@/3 - 1/3), (@ - 1)//3) & Eq(Mod(@/2, 2), 0)", "n % 4 == 0"),
+        ("ceiling(-@/4) + 1/2 > -5", "n <= 23"),
+        ("Eq(RoundDecimal(0.01*ToFloat(@), 1), 0.5)", "round(0.01 * n, 1) == 0.5"),
+        ("Eq(IsNonOverlappingAndDenseIndicator(3, @, 8, 1), 1)", "n == 8"),
         ("(100 // (@ - 10)) != 7", "n != 10 and 100 // (n - 10) != 7"),
     ],
 )
@@ -304,6 +308,56 @@ def test_older_and_run_time_wordings(log, valid, tightened):
     report = explain(log + "\n")
     assert report["valid"] == valid
     assert [(span["min"], span["max"]) for span in report["tightened"].values()] == [tightened]
+
+
+@pytest.mark.parametrize(
+    "log",
+    [
+        "AssertionError: Guard failed: (1 + x.size()[0]) % x.size()[0] != 0\n",
+        "RuntimeError: Expected input at *args.<unknown location>.shape[0] to be >= 2, but got 1\n",
+        error_with("@ != 1")
+        + "Could not guard on data-dependent expression Eq(u0, 0) (unhinted: Eq(u0, 0)).\n",
+        error_with("@ != 1") + "  - Not all val",
+        error_with("@ != 1") + "  - Some wording from a later release.\n",
+        error_with("4 <= @ and @ <= 23").rpartition("size()")[0],
+    ],
+)
+def test_a_failure_that_the_guards_do_not_show_is_never_proved(log):
+    assert explain(log)["verdict"] == "unknown"
+
+
+def test_a_log_may_be_wrapped_at_any_column():
+    text = error_with("0.5*torch.sym_float(@) > 3.0", "4 <= @ and @ <= 23").removesuffix(".\n") + "\n"
+    for width in range(len(HEADER), 160):
+        wrapped = "\n".join(
+            line[i : i + width] for line in text.split("\n") for i in range(0, len(line), width)
+        )
+        assert explain(wrapped + "\n")["valid"] == "7 <= n <= 23", width
+
+
+@pytest.mark.parametrize(
+    ("function", "sizes", "shapes", "valid"),
+    [
+        (lambda x, y: x + y, (7, 7), ({0: N}, None), "n == 7"),
+        (lambda x, y: x + y, (1, 1), ({0: M}, None), "m == 1"),
+        (lambda x, y: x + y, (5, 5), ({0: N}, {0: M}), "m == n"),
+        (lambda x, y: x[:40] * 2 if x.shape[0] < 40 else x, (16, 3), ({0: 4 * N}, None), "n <= 9"),
+    ],
+)
+def test_debug_output_keeps_each_dim_whole(function, sizes, shapes, valid):
+    stream, logger = io.StringIO(), logging.getLogger("torch.fx.experimental.symbolic_shapes")
+    handler, level = logging.StreamHandler(stream), logger.level
+    logger.addHandler(handler)
+    logger.setLevel(logging.DEBUG)
+    try:
+        export(function, sizes, shapes)
+    except Exception as error:
+        stream.write(f"{error}\n")
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(level)
+    report = explain(stream.getvalue())
+    assert (report["valid"], set(report["tightened"])) == (valid, set(re.findall("[nm]", valid)))
 
 
 def test_two_errors_are_both_judged():

@@ -1,5 +1,6 @@
 """The Python front end."""
 
+import copy
 import gc
 import inspect
 import math
@@ -66,6 +67,7 @@ def test_arithmetic_goes_past_what_torch_allows():
 def test_a_zero_divisor_fails_unless_it_is_guarded():
     n, guarded, bare = Dim("n", min=0, max=4), Spec(), Spec()
     guarded.prove((n == 0) | (12 % n == 0))
+    guarded.prove(shapesmt.where(n > 0, 12 // n, 3) >= 3)
     bare.prove(0 * (12 // n) == 0)
     assert guarded.check().verdict == "proved"
     assert bare.check().findings[0]["message"] == "`12 // n` divides by zero"
@@ -77,6 +79,19 @@ def test_a_zero_divisor_fails_unless_it_is_guarded():
 def test_a_formula_has_no_truth_value(misuse):
     with pytest.raises(TypeError, match=r"neither True nor False.*spec\.assume"):
         misuse(Dim("n"))
+
+
+@pytest.mark.parametrize("lookup", [lambda x: x.shape[0] in {1, 2}, lambda x: {(2, 3): 1}.get(x.shape)])
+def test_a_size_cannot_be_looked_up_by_its_hash(lookup):
+    with pytest.raises(TypeError, match="set or a dict"):
+        lookup(Spec().tensor("x", [Dim("n"), 3]))
+
+
+def test_any_mention_of_an_axis_makes_it_dynamic():
+    x, spec = example(4, 5), Spec()
+    spec.bind((x, x), constraints=(claim for claim in [dynamic_dim(x, 0) >= 0, dynamic_dim(x, 1) <= 10]))
+    assert copy.deepcopy(spec).ranges() == {"arg0_0": (1, None), "arg0_1": (1, 10)}
+    assert spec.equal_axes() == [[("arg0", 0), ("arg1", 0)], [("arg0", 1), ("arg1", 1)]]
 
 
 def test_two_definitions_of_a_name_show_both():
@@ -300,6 +315,9 @@ def test_a_loaded_spec_can_be_extended():
         (lambda spec: spec["x"].sum("a"), "`dim` of sum must be"),
         (lambda spec: dynamic_dim(spec["x"], 0), "fixed at 3"),
         (lambda spec: spec.assume(dynamic_dim(example(2), 0) > 1), "not an input"),
+        (lambda spec: spec.prove(Dim("n") > 1, Dim("m") > 1), "one condition"),
+        (lambda spec: spec.tensor("if", [1]), "identifier"),
+        (lambda spec: shapesmt.op("name"), "decorates a function"),
         (lambda spec: spec.check(timeout=0), "positive"),
     ],
 )

@@ -49,6 +49,15 @@ x[a, b] | ~x
 x[a] | div(x, 2, rounding_mode="floor")
 x[a] | x ** -1
 x[a] | clamp(x, 0, b)
+x[a] | arange(a).clamp(b, c)
+x[a] | x[arange(b).clamp(max=c)]
+x[a] | x[arange(b, dtype=int32, device=x.device)]
+x[a] | x[[0, b]]
+x[a, 1] | relu(x.expand(a, b), inplace=True)
+x[a, b] | silu(x[:, ::2], inplace=True)
+x[1] | dropout(x.expand(a), 0.5, inplace=True)
+x[a, b] m:bool[c, d] | masked_select(x, m)
+x[a, b, c] | x.any((0, 2))
 x[a] | clip(x, max=0.5)
 x[a] | clamp(x, min=-1e9)
 x[a] | clamp(x, 0, 1000)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 
 from shapesmt.analysis.conflict import ConflictSearch, Statement, declarations, statements
@@ -18,6 +18,7 @@ from shapesmt.spec.constraints import Constraints, Extent, Requirement
 from shapesmt.terms import Bool, Facts, Var, all_of, any_of, maximum, negate, show, substitute, term_of
 
 _MAX_NOTES = 8
+_EXACT_DOUBLES = 2**52
 
 
 def check(constraints: Constraints, solver: Solver) -> Result:
@@ -71,7 +72,8 @@ class _Check:
         open_gaps = failures.open_gaps(result)
         if not result.findings and not result.undecided:
             result.verdict = "proved"
-        if open_gaps or (not result.findings and result.undecided):
+        self._note_huge_sizes()
+        if open_gaps or not failures.is_exact or (not result.findings and result.undecided):
             with self._trying("say which sizes are known to work"):
                 self._find_known(open_gaps)
             return
@@ -85,6 +87,7 @@ class _Check:
                 self._describe(works, working)
                 self._note_hazards(working)
                 self._note_size_zero(works)
+                self._note_sizes_without_data()
 
     def _sizes(self) -> Region:
         """The declared sizes, before any assumption about an outcome."""
@@ -181,6 +184,28 @@ class _Check:
                     text = f"{sizes_text(sizes) or 'this'} works only by broadcasting: {cause}"
                     self._result.notes.append(Remark(text, hazard.origin))
                     noted.add(hazard.origin)
+
+    def _note_huge_sizes(self) -> None:
+        for finding in self._result.findings:
+            huge = [name for name, size in finding.counterexample.items() if size >= _EXACT_DOUBLES]
+            if huge and any(getattr(condition, "inexact", False) for _, condition in self._failures.binding):
+                text = (
+                    f"doubles round sizes this large; a maximum for `{huge[0]}`, or `//` for `/`, avoids that"
+                )
+                self._result.notes.append(Remark(text, finding.origin))
+                return
+
+    def _note_sizes_without_data(self) -> None:
+        assumed = [a for a in self._constraints.assumptions if mentions_outcome(a.condition)]
+        with suppress(Undecided):
+            impossible = negate(all_of(a.condition for a in assumed))
+            never = for_every_outcome(impossible, self._constraints, self._sizes(), quick=True)
+            if assumed and (point := self._sizes().smallest(never)):
+                sizes = sizes_text(self._failures.at(point)[0])
+                text = (
+                    f"no data satisfies this at {sizes}, so sizes like that are not declared, and not checked"
+                )
+                self._result.notes.append(Remark(text, assumed[0].origin))
 
     def _note_size_zero(self, works: Bool) -> None:
         """torch stores a missing minimum as 0. A failure that needs that size is not the user's claim."""

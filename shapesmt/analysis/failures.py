@@ -22,6 +22,8 @@ class Failures:
         # The requirements that the earlier ones are not known to imply, simplified for the declared sizes.
         self.binding: list[tuple[Requirement, Bool]] = []
         self.is_complete = True
+        # Whether the binding requirements are false only where something fails.
+        self.is_exact = True
 
     def certain(self) -> Iterator[tuple[Requirement, Bool]]:
         """Each requirement, with a condition that is false only where it surely fails."""
@@ -50,6 +52,8 @@ class Failures:
             seen.add(original)
             try:
                 witness = None if condition is True else self._witness(negate(condition))
+                if witness is not None:
+                    self._check_outcomes_can_occur(condition)
             except Undecided as error:
                 self.is_complete = False
                 if isinstance(error, OutOfTime):
@@ -77,6 +81,15 @@ class Failures:
             self._passing.add(condition)
             if condition is False:
                 return
+
+    def _check_outcomes_can_occur(self, condition: Bool) -> None:
+        used = variables_of(condition, *self._passing.around(condition))
+        for outcome in self._constraints.outcomes:
+            if outcome.is_loose and outcome.var in used:
+                self.is_exact = False
+                raise Undecided(
+                    f"it rests on a count from line {outcome.origin.line}, of which only bounds are known"
+                )
 
     def _witness(self, broken: Bool) -> Solution | None:
         if self._passing.find(broken) is None:
@@ -122,7 +135,7 @@ class Failures:
         if self._constraints.gaps and self._passing.is_empty():
             return found
         for gap in self._constraints.gaps:
-            condition = self._facts.simplify(gap.condition)
+            condition = not (gap.only_bars_proof and result.findings) and self._facts.simplify(gap.condition)
             point = (
                 None if condition is False else self._witness(condition) and self._passing.smallest(condition)
             )

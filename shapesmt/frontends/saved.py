@@ -126,13 +126,13 @@ class _Encoder:
             "file": spec.file,
             "language": spec.language,
             "dims": [record(dim, "name", "extent", "text", "admits_zero") for dim in spec.dims.values()],
-            "outcomes": [record(item, "var", "lower", "upper", "op") for item in spec.outcomes],
+            "outcomes": [record(item, "var", "lower", "upper", "op", "is_loose") for item in spec.outcomes],
             "assumptions": [record(item, "condition", "text") for item in spec.assumptions],
             "requirements": [
                 record(item, "demand", "when", "message", "text", "operands") for item in spec.requirements
             ],
             "hazards": [record(item, "condition", "message") for item in spec.hazards],
-            "gaps": [record(item, "condition", "reason", "trusted") for item in spec.gaps],
+            "gaps": [record(item, "condition", "reason", "trusted", "only_bars_proof") for item in spec.gaps],
             "tensors": {
                 name: [[self._ref(path), self._tensor(x)] for path, x in value.arms]
                 for name, value in spec.tensors.items()
@@ -215,7 +215,9 @@ class _Decoder:
             self._get(item["upper"], *_INT, type(None)),
         )
         var = _typed(as_atom(self._get(item["var"], Term)), Var)
-        return Outcome(var, lower, upper, _typed(item["op"], str), _origin(item))
+        return Outcome(
+            var, lower, upper, _typed(item["op"], str), _origin(item), _typed(item["is_loose"], bool)
+        )
 
     def _requirement(self, item: dict[str, Any]) -> Requirement:
         operands = tuple((_typed(label, str), self._tensor(x)) for label, x in item["operands"])
@@ -245,6 +247,7 @@ class _Decoder:
                     _typed(g["reason"], str),
                     _origin(g),
                     _typed(g["trusted"], int, type(None)),
+                    _typed(g["only_bars_proof"], bool),
                 )
                 for g in saved["gaps"]
             ],

@@ -28,7 +28,7 @@ def render(report: Report, *, colour: bool = False) -> str:
     if report.log:
         export_text.diagnoses(page, report.log)
     if report.log and report.explanation:
-        export_text.guards(page, report.explanation)
+        export_text.guards(page, report.log, report.explanation)
     else:
         _findings(page, result.findings)
     _conflict(page, report)
@@ -54,11 +54,7 @@ def _headline(report: Report) -> str:
         return "no failure was found, but the check is not complete" + proved * bool(result.requirements)
     if report.verdict == "proved":
         if report.log:
-            alarm = (
-                ", so the error is a false alarm"
-                if report.log.export_failed and not report.log.diagnoses
-                else ""
-            )
+            alarm = ", so the error is a false alarm" if report.log.export_failed else ""
             return f"every logged guard holds at every declared size{alarm}"
         return "every declared size works"
     sizes = sizes_text(report.counterexample or {})

@@ -12,7 +12,7 @@ from shapesmt.report.report import Report
 from shapesmt.report.wording import counted
 
 _MAX_LISTED = 8
-_STATUS = {"holds": "always holds: a false alarm", "unknown": "could not be decided"}
+_OPEN = "could not be decided"
 _EXAMPLE_OF_ONE = (
     "It treats an example size of 0 or 1 as a constant. Export with an example size of 2 or more."
 )
@@ -47,15 +47,16 @@ def _breaks(verdict: GuardVerdict) -> str:
     return f"first broken at {sizes_text(verdict.first_break)}" if verdict.first_break else "never holds"
 
 
-def guards(page: Page, explanation: Explanation) -> None:
+def guards(page: Page, log: ExportLog, explanation: Explanation) -> None:
     verdicts = explanation.guards
     if verdicts:
         page.gap()
         page.heading(counted(len(verdicts), "guard"))
-        page.code(_listed(verdicts) if len(verdicts) <= _MAX_LISTED else _folded(explanation))
+        alarm = ": a false alarm" if log.export_failed else ""
+        page.code(_listed(verdicts, alarm) if len(verdicts) <= _MAX_LISTED else _folded(explanation, alarm))
 
 
-def _listed(verdicts: list[GuardVerdict]) -> list[str]:
+def _listed(verdicts: list[GuardVerdict], alarm: str) -> list[str]:
     lines: list[str] = []
     for verdict in sorted(verdicts, key=lambda v: (not v.is_essential, v.status != "breaks")):
         guard = verdict.guard
@@ -68,11 +69,11 @@ def _listed(verdicts: list[GuardVerdict]) -> list[str]:
         elif verdict.status == "breaks":
             lines.append(f"{start} {text} follows from the above; {_breaks(verdict)}")
         else:
-            lines.append(f"{start} {text} {_STATUS[verdict.status]}")
+            lines.append(f"{start} {text} {f'always holds{alarm}' if verdict.status == 'holds' else _OPEN}")
     return lines
 
 
-def _folded(explanation: Explanation) -> list[str]:
+def _folded(explanation: Explanation, alarm: str) -> list[str]:
     lines: list[str] = []
     for group in explanation.groups[: 2 * _MAX_LISTED]:
         first = min(group.verdicts, key=lambda verdict: size_order(verdict.first_break or {}))
@@ -81,7 +82,7 @@ def _folded(explanation: Explanation) -> list[str]:
         lines.append(f"{len(group.verdicts)} {need}; {_breaks(first)} ({_lines_of(group.verdicts)})")
         places = dict.fromkeys(v.guard.code for v in group.verdicts if v.is_essential and v.guard.code)
         lines += [f"    from {place}" for place in list(places)[:3]]
-    for status, words in (("holds", "can never break: false alarms"), ("unknown", _STATUS["unknown"])):
+    for status, words in (("holds", f"can never break{alarm}"), ("unknown", _OPEN)):
         if chosen := [verdict for verdict in explanation.guards if verdict.status == status]:
             lines.append(f"{len(chosen)} {words} ({_lines_of(chosen)})")
     return [*lines, "--format json gives each guard, with the first size that breaks it"]

@@ -8,14 +8,25 @@ from shapesmt.rules.broadcasting import Operand, broadcast
 from shapesmt.rules.layouts import unknown_layout
 from shapesmt.rules.pointwise import select_elements
 from shapesmt.rules.registry import rule
+from shapesmt.spec.builder import running
 from shapesmt.spec.dtypes import INTEGER_RANGES
 from shapesmt.spec.tensor import TensorType, Values
 from shapesmt.spec.tracing import between, fail, require
-from shapesmt.terms import Int, maximum, minimum, same
+from shapesmt.terms import Int, maximum, minimum, product, select
 
 
 def count_true(mask: TensorType) -> Int:
-    return between(0, mask.numel(), subject=mask)
+    return between(0, mask.numel(), subject=mask, is_loose=_is_restricted(mask))
+
+
+def _is_restricted(x: TensorType) -> bool:
+    """Whether the elements cannot be chosen freely: the sizes decide them, or they are repeated."""
+    repeats = (
+        x.layout is not None
+        and x.layout.known is not False
+        and any((s == 0) is True for s in x.layout.strides)
+    )
+    return repeats or running.get().provenance.is_constant(x)
 
 
 @rule("nonzero", "argwhere")
@@ -44,14 +55,17 @@ def where(
 @rule(keeps="some")
 def masked_select(input: TensorType, mask: TensorType) -> TensorType:
     require(mask.dtype == "bool", "{op} needs a bool mask, got {}", mask.dtype)
-    stretched = TensorType(broadcast(input.shape, mask.shape), "bool")
-    return TensorType(
-        (count_true(mask if same(stretched.numel(), mask.numel()) else stretched),), input.dtype
-    )
+    shape = broadcast(input.shape, mask.shape)
+    own = (1,) * (len(shape) - mask.ndim) + mask.shape
+    copies = product(select(size == 1, wanted, 1) for size, wanted in zip(own, shape, strict=True))
+    return TensorType((count_true(mask) * copies,), input.dtype)
 
 
 @rule(keeps="all")
 def unique(input: TensorType, sorted: bool = True) -> TensorType:
     low, high = INTEGER_RANGES.get(input.dtype, (0, 1 if input.dtype == "bool" else 2**64))
     most = input.numel() if high > 2**16 else minimum(input.numel(), high - low + 1)
-    return TensorType((between(minimum(input.numel(), 1), most),), input.dtype)
+    return TensorType(
+        (between(minimum(input.numel(), 1), most, (input, "unique"), is_loose=_is_restricted(input)),),
+        input.dtype,
+    )

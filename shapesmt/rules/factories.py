@@ -13,17 +13,17 @@ from shapesmt.spec.arithmetic import Number
 from shapesmt.spec.dtypes import DEFAULT, FLOATS, INTEGER_RANGES, NUMBERS, dtype_named
 from shapesmt.spec.tensor import ANY_VALUES, TensorType, Values
 from shapesmt.spec.tracing import branch, require, unknown_if
-from shapesmt.terms import Int, Term, ceildiv, negate, within
+from shapesmt.terms import Int, Term, both, ceildiv, negate, within
 
 
-@rule()
+@rule(is_random=True)
 def empty(*size: Ints, dtype: str = DEFAULT) -> TensorType:
     shape = spread(size)
     at_least(0, "each size", *shape)
     return TensorType(shape, dtype_named(dtype))
 
 
-@rule("rand", "randn")
+@rule("rand", "randn", is_random=True)
 def rand(*size: Ints, dtype: str = DEFAULT) -> TensorType:
     needs_dtype(dtype_named(dtype), FLOATS, unsure=("bool", *NUMBERS))
     return empty(*size, dtype=dtype)
@@ -40,7 +40,7 @@ def full(size: Sequence[Int], fill_value: Number | bool, *, dtype: str | None = 
     return _filled(empty(size, dtype=dtype or result_dtype([fill_value])), fill_value)
 
 
-@rule()
+@rule(is_random=True)
 def empty_like(input: TensorType, *, dtype: str | None = None) -> TensorType:
     return pointwise_result([input], input.shape, dtype_named(dtype or input.dtype))
 
@@ -69,7 +69,7 @@ _constants("ones", 1)
 
 
 @rule()
-def arange(start: Int, end: Int | None = None, step: Int = 1, *, dtype: str = "int64") -> TensorType:
+def arange(start: Int = 0, end: Int | None = None, step: Int = 1, *, dtype: str = "int64") -> TensorType:
     start, end = (0, start) if end is None else (start, end)
     needs_dtype(dtype := dtype_named(dtype), NUMBERS)
     require(step != 0, "{op} needs a step other than 0")
@@ -77,7 +77,12 @@ def arange(start: Int, end: Int | None = None, step: Int = 1, *, dtype: str = "i
     require(sign * (end - start) >= 0, "{op} cannot go from {} to {} in steps of {}", start, end, step)
     count = ceildiv(sign * (end - start), sign * step)
     low, high = (start, start + (count - 1) * step)[::sign]
-    if dtype == "int64":
+    if dtype == "int32":
+        unknown_if(
+            negate(both(*(within(n, *INTEGER_RANGES[dtype]) for n in (start, end)))),
+            "{op} may overflow int32",
+        )
+    if dtype in ("int32", "int64"):
         return TensorType((count,), dtype, values=Values(low, high))
     if dtype in INTEGER_RANGES:
         unknown_if(negate(within(start, *INTEGER_RANGES[dtype])), f"{{op}} may overflow {dtype}")

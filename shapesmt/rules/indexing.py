@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import reduce
 from typing import Any
 
 from shapesmt.errors import SpecError
@@ -169,8 +170,8 @@ def embedding(input: TensorType, weight: TensorType, padding_idx: int | None = N
 
 
 def _as_index(item: Any) -> Any:
-    if isinstance(item, list | tuple) and item and all(type(i) is int for i in item):
-        return TensorType((len(item),), "int64", values=Values(min(item), max(item)))
+    if isinstance(item, list | tuple) and item and all(type(i) in (int, Term) for i in item):
+        return TensorType((len(item),), "int64", values=Values(reduce(minimum, item), reduce(maximum, item)))
     if isinstance(item, bool) or (isinstance(item, TensorType) and item.dtype == "uint8"):
         unknown("indexing by True, False or a uint8 mask has no rule")
     if isinstance(item, TensorType) and not item.ndim:
@@ -208,6 +209,7 @@ def getitem(input: TensorType, index: Any) -> TensorType:
         dim += spare if item is Ellipsis else _axes_used(item) or 1
     if lookups:
         x = _looked_up(x, lookups)
+    # The bounds stay, but the elements at them may be gone.
     keeps_all = all(item is None or item is Ellipsis or _is_whole(item) for item in items)
     return replace(
         x, values=input.values if keeps_all else input.values and input.values._replace(attained=False)

@@ -16,7 +16,7 @@ BINARY = {
 }  # fmt: skip
 UNARY = {"-": "neg", "~": "bitwise_not", "+": "detach"}
 # Written without parentheses.
-PROPERTIES = ("shape", "ndim", "dtype", "T", "mT")
+PROPERTIES = ("shape", "ndim", "dtype", "device", "T", "mT")
 
 
 def operator_rule(symbol: str) -> str:
@@ -46,3 +46,8 @@ def numel(input: TensorType) -> Int:
 @rule("Tensor.dtype")
 def dtype(input: TensorType) -> str:
     return input.dtype
+
+
+@rule("Tensor.device")
+def device(input: TensorType) -> str:
+    return "cpu"

@@ -8,9 +8,10 @@ from typing import Literal
 
 from shapesmt.rules.arguments import needs_dtype, needs_rank, storable
 from shapesmt.rules.broadcasting import Operand, broadcast, result_dtype
-from shapesmt.rules.layouts import pointwise_result, result_of
+from shapesmt.rules.layouts import layout_of, pointwise_result, result_of
 from shapesmt.rules.registry import rule
 from shapesmt.spec.arithmetic import Number, compare
+from shapesmt.spec.builder import running
 from shapesmt.spec.dtypes import (
     ALIASES,
     DEFAULT,
@@ -21,9 +22,9 @@ from shapesmt.spec.dtypes import (
     NUMBERS,
     dtype_named,
 )
-from shapesmt.spec.tensor import TensorType, Values
-from shapesmt.spec.tracing import may_fail_if, require
-from shapesmt.terms import Int, Term, either, minimum
+from shapesmt.spec.tensor import ANY_VALUES, TensorType, Values
+from shapesmt.spec.tracing import may_fail_if, require, unknown_if
+from shapesmt.terms import Int, Term, any_of, both, either, maximum, minimum, negate
 
 _BITS = ("bool", *INTEGERS)
 # "float" turns integers into floats; "same" keeps the promoted dtype.
@@ -62,24 +63,39 @@ _binary("bitwise_and bitwise_or bitwise_xor", _BITS, "same")
 _binary("maximum minimum", DTYPES, "same")
 
 
+def _written(input: TensorType, result: TensorType, inplace: bool) -> TensorType:
+    if not inplace:
+        return result
+    (strides, known), empty = layout_of(input), input.numel() == 0
+    overlaps = any_of(both(size > 1, stride == 0) for size, stride in zip(input.shape, strides, strict=True))
+    may_fail_if(negate(known), "{op} writes in place to a tensor whose strides are not known")
+    require(
+        either(negate(known), negate(overlaps), empty), "{op} cannot write in place to an expanded tensor"
+    )
+    if input.values is not None and input.dtype not in FLOATS:
+        unknown_if(True, "{op} overwrites computed indices")
+    running.get().provenance.generation += 1
+    return replace(result, layout=input.layout)
+
+
 @rule("relu", "relu6")
 def relu(input: TensorType, inplace: bool = False) -> TensorType:
-    return elementwise(input, accepts=NUMBERS)
+    return _written(input, elementwise(input, accepts=NUMBERS), inplace)
 
 
 @rule("silu", "mish", "selu", "hardswish", "hardsigmoid")
 def activation(input: TensorType, inplace: bool = False) -> TensorType:
-    return elementwise(input, accepts=FLOATS)
+    return _written(input, elementwise(input, accepts=FLOATS), inplace)
 
 
 @rule()
 def leaky_relu(input: TensorType, negative_slope: float = 0.01, inplace: bool = False) -> TensorType:
-    return activation(input)
+    return activation(input, inplace)
 
 
 @rule()
 def elu(input: TensorType, alpha: float = 1.0, inplace: bool = False) -> TensorType:
-    return activation(input)
+    return activation(input, inplace)
 
 
 @rule()
@@ -93,13 +109,13 @@ def gelu(input: TensorType, approximate: Literal["none", "tanh"] = "none") -> Te
     return result_of([input], input.shape, activation(input).dtype)
 
 
-@rule(keeps="some")
+@rule(keeps="some", is_random=True)
 def dropout(input: TensorType, p: float = 0.5, training: bool = True, inplace: bool = False) -> TensorType:
     require(0 <= p <= 1, "{op} needs a probability between 0 and 1, got {}", p)
     if not training or p == 0:
         return input
     needs_dtype(input.dtype, FLOATS, unsure=DTYPES)
-    return elementwise(input)
+    return _written(input, elementwise(input), inplace)
 
 
 def _range_of(operand: Operand) -> tuple[Int, Int] | None:
@@ -185,9 +201,14 @@ def clamp(input: TensorType, min: Number | None = None, max: Number | None = Non
     result = elementwise(input, *limits)
     for limit in limits:
         storable(limit, result.dtype)
-    if isinstance(min, int | Term) and isinstance(max, int | Term):
-        return replace(result, values=Values(minimum(min, max), max, attained=False))
-    return result
+    if result.dtype != "int64" or not all(isinstance(limit, int | Term) for limit in limits):
+        return result
+    low, high, attained = input.values or ANY_VALUES
+    if isinstance(min, int | Term):
+        low, high = min if low is None else maximum(low, min), None if high is None else maximum(high, min)
+    if isinstance(max, int | Term):
+        low, high = None if low is None else minimum(low, max), max if high is None else minimum(high, max)
+    return replace(result, values=Values(low, high, attained))
 
 
 def select_elements(condition: TensorType, input: Operand, other: Operand) -> TensorType:

@@ -11,7 +11,7 @@ from shapesmt.rules.pointwise import elementwise
 from shapesmt.rules.registry import rule
 from shapesmt.spec.dtypes import FLOATS, NUMBERS, dtype_named
 from shapesmt.spec.tensor import Shape, TensorType, Values
-from shapesmt.spec.tracing import require, unknown_if
+from shapesmt.spec.tracing import require, unknown, unknown_if
 from shapesmt.terms import Int, product, within
 
 
@@ -76,7 +76,9 @@ def var(
 
 
 @rule("any", "all")
-def truth(input: TensorType, dim: int | None = None, keepdim: bool = False) -> TensorType:
+def truth(input: TensorType, dim: Axes | None = None, keepdim: bool = False) -> TensorType:
+    if dim is not None and not listed(dim):
+        unknown("{op} over an empty list of axes has no rule")
     return _reduced(input, dim, keepdim, "uint8" if input.dtype == "uint8" else "bool")
 
 

@@ -12,6 +12,7 @@ from importlib import resources
 from typing import Any, Literal, TypeVar
 
 from shapesmt.errors import SpecError, did_you_mean
+from shapesmt.spec.builder import running
 from shapesmt.spec.tensor import TensorType
 from shapesmt.spec.tracing import unknown
 from shapesmt.terms import Formula, Real, Term
@@ -20,7 +21,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 # Which elements of the first argument an op passes on unchanged; index ranges follow them.
 Keeps = Literal["all", "some"] | None
 _METHOD = "Tensor."
-_KEYWORD_ALIASES = {"axis": "dim", "keepdims": "keepdim"}
+_KEYWORD_ALIASES = {"axis": "dim", "keepdims": "keepdim", "split_size": "split_size_or_sections"}
 
 
 @dataclass
@@ -28,6 +29,7 @@ class Rule:
     function: Callable[..., Any]
     keeps: Keeps = None
     is_users: bool = False
+    is_random: bool = False
 
     @cached_property
     def signature(self) -> inspect.Signature:
@@ -51,6 +53,18 @@ class Rule:
             return tuple(replace(piece, values=values) for piece in result)
         return result
 
+    def _reject_keyword(self, name: str, keyword: str, value: object) -> None:
+        """torch may have arguments that the rule lacks, so only a near miss is taken for a typo."""
+        if keyword == "device" and str(value) == "cpu" and not self.is_users:
+            return
+        parameters = self.signature.parameters
+        hint = did_you_mean(keyword, parameters, cutoff=0.8)
+        if hint or self.is_users:
+            raise SpecError(
+                f"{name} has no argument `{keyword}`{hint or '; it takes ' + ', '.join(parameters)}"
+            )
+        unknown(f"the rule for {name} does not cover `{keyword}`; it takes {', '.join(parameters)}")
+
     def _bind(self, name: str, args: list[object], kwargs: dict[str, object]) -> dict[str, Any]:
         """Checks the arguments, after respelling torch's other ways to pass them in place."""
         parameters = self.signature.parameters
@@ -61,8 +75,7 @@ class Rule:
             elif keyword not in parameters and _KEYWORD_ALIASES.get(keyword) in parameters:
                 kwargs[_KEYWORD_ALIASES[keyword]] = kwargs.pop(keyword)
             elif keyword not in parameters and not takes_any:
-                hint = did_you_mean(keyword, parameters) or f"; it takes {', '.join(parameters)}"
-                raise SpecError(f"{name} has no argument `{keyword}`{hint}")
+                self._reject_keyword(name, keyword, kwargs.pop(keyword))
         try:
             bound = self.signature.bind(*args, **kwargs)
         except TypeError as error:
@@ -120,17 +133,20 @@ def describe(value: object) -> str:
     """A value as an error message names it."""
     if isinstance(value, int | float | str):
         return repr(value)[:60]
+    if isinstance(value, tuple | list) and value:
+        kinds = dict.fromkeys(_NOUNS.get(type(item), "others") for item in value)
+        return f"a list that holds {' and '.join(kinds)}"
     return _NOUNS.get(type(value), f"a {type(value).__name__}")
 
 
 RULES: dict[str, Rule] = {}
 
 
-def rule(*names: str, keeps: Keeps = None) -> Callable[[F], F]:
+def rule(*names: str, keeps: Keeps = None, is_random: bool = False) -> Callable[[F], F]:
     """Registers a rule under torch's names for it, by default its own. `Tensor.name` is a method only."""
 
     def register(function: F) -> F:
-        RULES.update(dict.fromkeys(names or (function.__name__,), Rule(function, keeps)))
+        RULES.update(dict.fromkeys(names or (function.__name__,), Rule(function, keeps, is_random=is_random)))
         return function
 
     return register
@@ -157,4 +173,9 @@ def apply(name: str, args: Sequence[object], kwargs: Mapping[str, object], *, me
     found = found or RULES.get(name)
     if found is None:
         unknown(f"there is no rule for {name}; declare it as an op to give it one")
-    return found(name, args, kwargs)
+    builder = running.get()
+    generation = builder.provenance.generation
+    result = found(name, args, kwargs)
+    if found.is_users or found.is_random or generation != builder.provenance.generation:
+        return result
+    return builder.provenance.canonical((name, method, builder.path, args, list(kwargs.items())), result)

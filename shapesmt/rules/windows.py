@@ -20,7 +20,7 @@ from shapesmt.rules.registry import rule
 from shapesmt.spec.dtypes import DTYPES, FLOATS
 from shapesmt.spec.tensor import Shape, TensorType
 from shapesmt.spec.tracing import fail, require, unknown_if
-from shapesmt.terms import Int, both, ceildiv, either, minimum, product
+from shapesmt.terms import Int, both, ceildiv, either, minimum, product, same
 from shapesmt.terms.floats import real, rounded, to_float
 
 
@@ -32,8 +32,11 @@ def window_count(
     at_least(1, "the dilation", dilation)
     at_least(0, "the padding", padding)
     reach, padded = dilation * (kernel - 1) + 1, size + 2 * padding
+    padding_note, shown = ("", ()) if same(padding, 0) else (" with padding {}", (padding,))
     slack = padded - reach + (stride - 1 if ceil_mode else 0)
-    require(slack >= 0, "{op} cannot fit a window of {} in an axis of size {} (with padding)", reach, padded)
+    require(
+        slack >= 0, "{op} cannot fit a window of {} in an axis of size {}" + padding_note, reach, size, *shown
+    )
     count = slack // stride + 1
     if not ceil_mode or (reach - padding >= stride) is True:
         return count

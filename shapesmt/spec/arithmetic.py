@@ -9,7 +9,7 @@ import math
 import operator
 from collections.abc import Callable
 from functools import reduce
-from typing import Any
+from typing import Any, Protocol
 
 from shapesmt.errors import LimitError, SpecError
 from shapesmt.terms import (
@@ -31,7 +31,12 @@ from shapesmt.terms.polynomial import MAX_BITS, MAX_DEGREE, checked, product
 
 Number = int | Term | float | Real
 Scalar = Number | bool | Formula
-Need = Callable[[Bool, str], None]
+
+
+class Need(Protocol):
+    def __call__(self, condition: Bool, problem: str, /, *, raises: bool = True) -> None:
+        """Unless the condition holds, Python `raises`, or else gives a value that is not modelled."""
+
 
 COMPARISONS: dict[str, Callable[[Any, Any], Bool]] = {
     "==": operator.eq,
@@ -120,7 +125,7 @@ def _on_integers(op: str, a: Int, b: Int, need: Need) -> Number:
 
 def _power(base: Int, exponent: Int, need: Need) -> Number:
     if isinstance(exponent, Term):
-        need(exponent >= 0, "takes a negative power of an integer")
+        need(exponent >= 0, "is a float where the exponent is negative", raises=False)
         return opaque("**", base, exponent)
     if exponent < 0:
         need(base != 0, "divides by zero")

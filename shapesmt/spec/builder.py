@@ -21,6 +21,7 @@ from shapesmt.spec.constraints import (
     Outcome,
     Requirement,
 )
+from shapesmt.spec.provenance import Provenance
 from shapesmt.spec.tensor import TensorType
 from shapesmt.terms import Bool, Facts, Int, Term, all_of, any_of, both, maximum, negate, term_of, variable
 
@@ -64,6 +65,7 @@ class Builder:
         self.operands: Operands = ()
         # What holds at any sizes. Only these facts may shape a formula; see `constraints`.
         self.axioms = Facts()
+        self.provenance = Provenance()
         self._declared = Facts(*constraints.declared())
         self._path = _Path()
         self._path_facts: dict[Bool, tuple[Facts, Facts]] = {}
@@ -130,21 +132,18 @@ class Builder:
             trusted = {None: None, "later": len(self.constraints.requirements), "all": 0}[doubts]
             self.constraints.gaps.append(Gap(condition, reason, self.origin, trusted))
 
-    def outcome(self, lower: Int, upper: Int | None, subject: object = None) -> Term:
+    def outcome(self, lower: Int, upper: Int | None, subject: object = None, is_loose: bool = False) -> Term:
         """A size between the bounds. The same `subject`, such as one mask, always gets the same size."""
         self._outcomes_drawn += 1
-        key = (
-            (self._outcomes_drawn, self._path.condition, self.op, lower, upper)
-            if subject is None
-            else subject
-        )
+        drawn = (self._outcomes_drawn, self._path.condition, self.op, lower, upper)
+        key = drawn if subject is None else (subject, self.provenance.generation)
         if key not in self._outcomes:
             outcomes = self.constraints.outcomes
             var = variable(f"{self.op or 'size'}_{len(outcomes) + 1}", "outcome")
             lower = maximum(lower, 0)
             if upper is not None and not self.axioms.proves(lower <= upper):
                 upper = maximum(lower, upper)
-            outcomes.append(Outcome(var, lower, upper, self.op, self.origin))
+            outcomes.append(Outcome(var, lower, upper, self.op, self.origin, is_loose))
             self._outcomes[key] = term_of(var)
             self._learn(outcomes[-1].condition)
         return self._outcomes[key]

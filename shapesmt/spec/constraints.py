@@ -104,6 +104,8 @@ class Outcome:
     upper: Int | None
     op: str
     origin: Origin
+    # Not every size within the bounds can occur, so they can prove a requirement but not refute it.
+    is_loose: bool = False
 
     @property
     def condition(self) -> Bool:
@@ -146,6 +148,8 @@ class Gap:
     reason: str
     origin: Origin
     trusted: int | None = None
+    # A sign that something fails which no requirement shows. Once one does fail, it is of no interest.
+    only_bars_proof: bool = False
 
 
 @dataclass(frozen=True, eq=False)

@@ -87,7 +87,7 @@ def size(value: Int) -> Int:
     return value
 
 
-def between(lower: Int, upper: Int | None, subject: object = None) -> Int:
+def between(lower: Int, upper: Int | None, subject: object = None, *, is_loose: bool = False) -> Int:
     """A size that the data decides; exact where the bounds agree."""
     if upper is not None:
         if same(lower, upper):
@@ -95,4 +95,4 @@ def between(lower: Int, upper: Int | None, subject: object = None) -> Int:
         crossing = "the bounds of {op} cross: the lower bound is {}, and the upper bound {}"
         require(simplified(lower <= upper), crossing, lower, upper)
         size(upper)
-    return running.get().outcome(lower, upper, subject)
+    return running.get().outcome(lower, upper, subject, is_loose)

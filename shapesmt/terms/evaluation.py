@@ -44,6 +44,7 @@ FLOAT_OPERATIONS: dict[str, Callable[..., float]] = {
     "f*": operator.mul,
     "f/": operator.truediv,
     "f**": math.pow,
+    "fround": lambda value, digits: round(value, int(digits)),
     "fmin": min,
     "fmax": max,
     "sqrt": math.sqrt,

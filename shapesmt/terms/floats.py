@@ -61,9 +61,13 @@ def _dyadic(value: Float) -> _Fraction | None:
         return _Fraction(numerator, denominator, True) if max(abs(numerator), denominator) < _SHORT else None
     if value.op == "float":
         return _Fraction(value.args[0], 1, within(value.args[0], -_EXACT, _EXACT))
-    if value.op == "/" and isinstance(value.args[1], int) and 0 < value.args[1] < _SHORT:
-        top, bottom = value.args
-        return _Fraction(top, bottom, within(top, -_EXACT, _EXACT)) if bottom.bit_count() == 1 else None
+    if value.op in ("/", "f/"):
+        ratio = _ratio(value) if value.depth <= 16 else None
+        if ratio is None or (isinstance(ratio.denominator, int) and ratio.denominator.bit_count() == 1):
+            return ratio if ratio and (ratio.denominator > 0) is True else None
+        # Any other quotient is exact where it is whole, as `h*w / 7 / 7` is for whole windows.
+        whole = floordiv(ratio.numerator, ratio.denominator)
+        return _Fraction(whole, 1, both(ratio.exact_if, whole * ratio.denominator == ratio.numerator))
     if value.op not in ("f+", "f-", "f*") or value.depth > 16:
         return None
     a, b = map(_dyadic, value.args)
@@ -72,29 +76,26 @@ def _dyadic(value: Float) -> _Fraction | None:
     if value.op == "f*":
         top = a.numerator * b.numerator
     else:
-        top = FLOAT_OPERATIONS[value.op](a.numerator * b.denominator, b.numerator * a.denominator)
+        top = a.numerator * b.denominator + (1 if value.op == "f+" else -1) * b.numerator * a.denominator
     return _Fraction(
         top, a.denominator * b.denominator, both(a.exact_if, b.exact_if, within(top, -_EXACT, _EXACT))
     )
 
 
-def _fraction(value: Real) -> _Fraction | None:
-    """A fraction that rounds to an integer as the double does.
-
-    A last division may be inexact: below 2**52, its error is too small to reach an integer or a half.
-    """
-    if (exact := _dyadic(value)) is not None or value.op not in ("/", "f/"):
-        return exact
-    a, b = (_Fraction(arg, 1, True) if value.op == "/" else _dyadic(arg) for arg in value.args)
+def _ratio(division: Real) -> _Fraction | None:
+    """A division before it is rounded. Below 2**52, its error is too small to reach an integer or a half."""
+    a, b = (_Fraction(arg, 1, True) if division.op == "/" else _dyadic(arg) for arg in division.args)
     if a is None or b is None:
         return None
     top, bottom = a.numerator * b.denominator, b.numerator * a.denominator
-    return _Fraction(top, bottom, both(a.exact_if, b.exact_if, within(top, 1 - _EXACT // 2, _EXACT // 2 - 1)))
+    small = both(within(top, 1 - _EXACT // 2, _EXACT // 2 - 1), within(bottom, -(_EXACT**4), _EXACT**4))
+    return _Fraction(top, bottom, both(a.exact_if, b.exact_if, small))
 
 
 def exact_form(rounding: Atom) -> tuple[Bool, Int] | None:
     """(condition, term): where the condition holds, this integer term equals the rounded double."""
-    fraction = _fraction(rounding.args[0])
+    value = rounding.args[0]
+    fraction = _ratio(value) if value.op in ("/", "f/") else _dyadic(value)
     if fraction is None:
         return None
     top, bottom, condition = fraction
@@ -118,7 +119,7 @@ def _enclose(value: Int | Float, bounds: Callable[[Int], Interval]) -> Interval:
     """Correct rounding is monotone, so these operations take their extremes at the corners."""
     if not isinstance(value, Real):
         return bounds(value) if isinstance(value, Term) else (value, value)
-    if value.op in ("f**", "log2") or value.weight > 1000:
+    if value.op in ("f**", "log2", "fround") or value.weight > 1000:
         return EVERYTHING
     operands = [_enclose(arg, bounds) for arg in value.args]
     if value.op in ("/", "f/") and operands[1][0] <= 0 <= operands[1][1]:

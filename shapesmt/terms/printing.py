@@ -49,7 +49,8 @@ def _residue_on_the_right(term: Int) -> Int:
     if isinstance(term, Term) and remainder and remainder.op == "%" and isinstance(remainder.args[1], int):
         x, modulus = remainder.args
         if 0 <= -term.constant < modulus:
-            return term_of(atom("%", x - x.constant, modulus)) - (-term.constant - x.constant) % modulus
+            residue: int = (-term.constant - x.constant) % modulus
+            return term_of(atom("%", x - x.constant, modulus)) - residue
     return term
 
 
@@ -88,6 +89,8 @@ class _Printer:
                 bare := [a.args[0] for a in args if isinstance(a, Node) and a.op == "float"]
             ):
                 return self._operation(op, [arg if isinstance(arg, float) else bare[0] for arg in args])
+            case "fround":
+                return f"round({self.text(args[0])[0]}, {args[1]:.0f})", _TIGHT
             case "if":
                 condition, a, b = (self._operand(arg, _OR) for arg in args)
                 return f"{a} if {condition} else {b}", _IF

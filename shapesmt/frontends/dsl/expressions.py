@@ -90,10 +90,14 @@ class Evaluator:
     def _text(self, first: Tree, last: Tree) -> str:
         return self.source.text_of(first if first is last else Syntax("span", [first, last]))
 
-    def _need(self, first: Tree, last: Tree, condition: Bool, problem: str) -> None:
+    def _need(self, first: Tree, last: Tree, condition: Bool, problem: str, *, raises: bool = True) -> None:
         if condition is not True:
             with self.builder.at(self._place(first, last), self.builder.text):
-                self.on_need(condition, f"`{self._text(first, last)}` {problem}")
+                problem = f"`{self._text(first, last)}` {problem}"
+                if raises:
+                    self.on_need(condition, problem)
+                else:
+                    self.builder.gap(negate(condition), problem, "all")
 
     def _name(self, token: Token) -> Any:
         value = self.scope[token]
@@ -208,12 +212,22 @@ class Evaluator:
         def link(i: int) -> Bool:
             del sides[i + 1 :]
             sides.append(self._side(children[2 * i + 2]))
-            return compare(children[2 * i + 1], sides[i], sides[i + 1])
+            return self._compare(children[2 * i + 1], sides[i], sides[i + 1])
 
-        result = compare(children[1], *sides)
+        result = self._compare(children[1], *sides)
         for i in range(1, len(children) // 2):
             result = both(result, result is not False and self._guarded(result, partial(link, i)))
         return result
+
+    def _compare(self, symbol: Tree, a: Any, b: Any) -> Bool:
+        if isinstance(symbol, Syntax) or symbol == "in":
+            if not isinstance(b, tuple):
+                raise SpecError(f"`in` needs a tuple or a set of sizes, not {describe(b)}")
+            found = any_of(equal(a, item) for item in b)
+            return found if symbol == "in" else negate(found)
+        if symbol in ("==", "!="):
+            return equal(a, b) if symbol == "==" else negate(equal(a, b))
+        return arithmetic.compare(str(symbol), scalar(a), scalar(b))
 
     def _side(self, tree: Tree) -> Any:
         value = self(tree)
@@ -270,7 +284,10 @@ class Evaluator:
             )
         if symbol == "~":
             return negate(value) if isinstance(value, bool | Formula) else -1 - integer(value)
-        return arithmetic.negative(scalar(value)) if symbol == "-" else arithmetic.number(scalar(value))
+        return self._negative(value) if symbol == "-" else arithmetic.number(scalar(value))
+
+    def _negative(self, value: Any) -> Any:
+        return arithmetic.negative(scalar(value))
 
     def _attribute(self, tree: Syntax) -> Any:
         subject, name = tree.children[0], str(tree.children[2])
@@ -283,7 +300,9 @@ class Evaluator:
         members = owner if isinstance(owner, dict) else getattr(owner, "_asdict", dict)()
         if name not in members:
             hint = did_you_mean(name, PROPERTIES if isinstance(owner, TensorType) else members)
-            raise self.source.error(f"{describe(owner)} has no attribute `{name}`{hint}", tree.children[2])
+            raise self.source.error(
+                f"`{self.source.text_of(subject)}` has no attribute `{name}`{hint}", tree.children[2]
+            )
         return members[name]
 
     def _index(self, tree: Syntax) -> Any:
@@ -407,17 +426,6 @@ def _printable(value: Any) -> Any:
     if isinstance(value, tuple):
         return tuple(map(integer, value))
     return value if isinstance(value, str) else integer(value)
-
-
-def compare(symbol: Tree, a: Any, b: Any) -> Bool:
-    if isinstance(symbol, Syntax) or symbol == "in":
-        if not isinstance(b, tuple):
-            raise SpecError(f"`in` needs a tuple or a set of sizes, not {describe(b)}")
-        found = any_of(equal(a, item) for item in b)
-        return found if symbol == "in" else negate(found)
-    if symbol in ("==", "!="):
-        return equal(a, b) if symbol == "==" else negate(equal(a, b))
-    return arithmetic.compare(str(symbol), scalar(a), scalar(b))
 
 
 def equal(a: Any, b: Any) -> Bool:

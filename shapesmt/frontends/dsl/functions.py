@@ -17,8 +17,8 @@ from shapesmt.spec.arithmetic import Need, Scalar
 from shapesmt.spec.builder import running
 from shapesmt.spec.dtypes import DTYPES, dtype_named
 from shapesmt.spec.tensor import TensorType
-from shapesmt.terms import Int, Term
-from shapesmt.terms.floats import to_float
+from shapesmt.terms import Int, Real, Term
+from shapesmt.terms.floats import real, to_float
 
 
 @dataclass(frozen=True)
@@ -96,8 +96,28 @@ def _float(need: Need, value: object) -> Scalar:
     )
 
 
-def _between(need: Need, lower: object, upper: object) -> Int:
-    return tracing.between(integer(lower), None if upper is None else integer(upper))
+def _round(need: Need, value: object, digits: object = None) -> Scalar:
+    if digits is None:
+        return arithmetic.to_integer("round", scalar(value))
+    if not isinstance(value, float | Real) or type(digits) is not int or abs(digits) > 300:
+        raise SpecError("round with digits needs a float, and a constant number of digits")
+    return real("fround", value, float(digits))
+
+
+def _between(need: Need, lower: object, upper: object, is_loose: object = False) -> Int:
+    return tracing.between(
+        integer(lower), None if upper is None else integer(upper), is_loose=is_loose is True
+    )
+
+
+def _divmod(need: Need, a: object, b: object) -> tuple[Scalar, ...]:
+    return tuple(arithmetic.binary(op, scalar(a), scalar(b), need) for op in ("//", "%"))
+
+
+def _tuple(need: Need, items: object) -> tuple[object, ...]:
+    if not isinstance(items, tuple):
+        raise SpecError(f"expected a shape or a list, not {describe(items)}")
+    return items
 
 
 def _computed(need: Need, dtype: object, *sizes: object) -> TensorType:
@@ -138,7 +158,7 @@ NUMERIC: dict[str, Any] = {
     "max": Function(partial(extreme, "max")),
     "abs": Function(lambda need, value: arithmetic.absolute(scalar(value))),
     "int": rounding("trunc"),
-    "round": rounding("round"),
+    "round": Function(_round),
     "float": Function(_float),
 }
 BUILTINS: dict[str, Any] = {
@@ -147,6 +167,9 @@ BUILTINS: dict[str, Any] = {
     "None": None,
     "sum": Function(partial(fold, "+", 0)),
     "len": Function(_length),
+    "divmod": Function(_divmod),
+    "tuple": Function(_tuple),
+    "list": Function(_tuple),
     "between": Function(_between),
     "computed": Function(_computed),
     "unknown_if": Function(_unknown_if),

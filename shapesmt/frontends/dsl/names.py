@@ -55,7 +55,11 @@ def _check_callee(callee: Tree, source: Source, scope: Scope) -> bool:
 def _unknown_name(name: str, scope: Scope) -> str:
     if name in ("torch", "F", "nn"):
         return f"ops and dtypes are written without `{name}.`"
-    hint = did_you_mean(name, scope) or "; declare it with `dim` or `tensor` before this line"
+    hint = did_you_mean(name, scope) or (
+        "; in an op, a size gets its value by standing alone as an axis"
+        if len(scope.maps) > 2
+        else "; declare it with `dim` or `tensor` before this line"
+    )
     return f"unknown name `{name}`{hint}"
 
 
@@ -63,7 +67,7 @@ def _unknown_op(name: str, scope: Scope) -> str:
     if registry.is_op(name, method=True):
         return f"`{name}` is a method; write `x.{name}(...)`"
     known = [*registry.op_names(), *(key for key, value in scope.items() if callable(value))]
-    return f"unknown op `{name}`{did_you_mean(name, known) or '; declare it with `op` before this line'}"
+    return f"unknown op `{name}`{did_you_mean(name, known, cutoff=0.7) or '; declare it with `op` before this line'}"
 
 
 def _unknown_method(name: str) -> str:

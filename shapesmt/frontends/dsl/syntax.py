@@ -180,6 +180,8 @@ def _explained(error: UnexpectedInput, source: Source) -> SpecError:
 def _advice(statement: str, token: Token, expected: set[str]) -> str:
     if token == "=" and statement in ("assume", "assert"):
         return "; use `==` to compare"
+    if token == "=" and statement not in KEYWORDS:
+        return "; only names can be assigned to, as in `x = x + y`"
     if "NUMBER" in expected:
         return "; expected a value"
     closers = [f"`{closer}`" for name, closer in _CLOSER_NAMES.items() if name in expected]

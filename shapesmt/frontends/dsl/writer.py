@@ -14,7 +14,7 @@ _INLINE_WEIGHT = 60
 
 
 def to_text(constraints: Constraints) -> str:
-    return "".join(f"{line}\n" for line in _Writer(constraints).lines())
+    return "".join(f"{line}\n" for line in _Writer(constraints).lines()) or "assert True\n"
 
 
 class _Writer:
@@ -80,7 +80,7 @@ class _Writer:
         for dim in spec.dims.values():
             yield from self._statement(f"dim {dim.name} in {dim.extent}", dim.origin)
         for outcome in spec.outcomes:
-            bounds = f"{self._show(outcome.lower)}, {self._show(outcome.upper)}"
+            bounds = f"{self._show(outcome.lower)}, {self._show(outcome.upper)}" + ", True" * outcome.is_loose
             name = self._name_outcome(outcome.var)
             yield from self._statement(f"{name} = between({bounds})", outcome.origin)
         for assumption in spec.assumptions:

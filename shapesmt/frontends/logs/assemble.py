@@ -33,14 +33,16 @@ def read_log(text: str, file: str, deadline: Deadline) -> tuple[Constraints, Exp
     starts = [trace.block.origin.line for trace in traces]
     for trace, start, end in zip(traces, starts, [*starts[1:], len(lines) + 1], strict=False):
         own = [block for block in errors if start < block.origin.line < end and block.mentions]
-        # pytest prints the debug output once more, after the error.
-        assembly.add(resolve(trace, own or errors, export_failed=log.export_failed))
+        assembly.add(resolve(trace, own, export_failed=log.export_failed))
     for block in distinct(errors):
         assembly.add(block)
+        if not block.is_error:
+            reason = "this run-time check failed, so the program was called with a size outside these ranges"
+            assembly.gap(reason, block.origin, only_bars_proof=True)
     # An error with items got as far as checking all of its guards. Any other one stopped short of that.
-    if not any(block.is_error for block in errors):
-        for diagnosis in log.diagnoses:
-            assembly.gap("this error does not say which sizes pass", diagnosis.origin)
+    for diagnosis in log.diagnoses:
+        is_beside = any(block.is_error for block in errors) or diagnosis.at_run_time
+        assembly.gap("this error does not say which sizes pass", diagnosis.origin, only_bars_proof=is_beside)
     return assembly.finish(), log
 
 
@@ -52,8 +54,8 @@ class _Assembly:
         self._has_time = True
         self._skipped_data = False
 
-    def gap(self, reason: str, origin: Origin) -> None:
-        self._constraints.gaps.append(Gap(True, reason, origin))
+    def gap(self, reason: str, origin: Origin, *, only_bars_proof: bool = False) -> None:
+        self._constraints.gaps.append(Gap(True, reason, origin, only_bars_proof=only_bars_proof))
 
     def add(self, block: Block) -> None:
         if not self._has_time:
@@ -70,7 +72,9 @@ class _Assembly:
             except LimitError:
                 raise
             except SpecError as error:
-                self.gap(f"a guard is not understood ({error.cause}): {text[:200]}", raw.origin)
+                self.gap(
+                    f"a guard is not understood ({error.cause.partition(';')[0]}): {text[:200]}", raw.origin
+                )
             except OutOfTime as error:
                 self.gap(f"{error} before this guard", raw.origin)
                 self._has_time = False
@@ -99,7 +103,7 @@ class _Assembly:
             self._seen[identity] = len(known)
             known.append(guard)
         elif guard.specializes:
-            known[self._seen[identity]] = earlier._replace(specializes=True)
+            known[self._seen[identity]] = earlier._replace(text=guard.text, specializes=True)
 
     def finish(self) -> Constraints:
         constraints = self._constraints

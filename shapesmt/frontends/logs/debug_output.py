@@ -16,6 +16,8 @@ _ADDED = re.compile(
     r"\b(?:eval|runtime_assert)(?: \(forcing_spec\))? (.+?) \[guard added\]"
     r"(?: at)? ?(.*?)(?:, for more info.*)?$"
 )
+# torch's own check of the example against the Dims adds guards too.
+_NOT_THE_MODELS = ("[guard suppressed]", "in produce_guards_and_solve_constraints")
 _DRAFT = re.compile(r"this guard was added: (.+?), where \{(.*)\}")
 
 
@@ -55,7 +57,7 @@ def read_debug_output(lines: Lines) -> list[Trace]:
         ):
             traces.append(Trace(Block(origin, is_error=False)))
         trace = traces[-1]
-        if created and is_source(created[2]):
+        if created and (is_source(created[2]) or created[2].isidentifier()):  # or the root of a derived Dim
             trace.block.symbols[created[1]] = created[2]
             trace.created[created[2]] = _range(created[3], created[4])
         elif (tracked := _TRACKED.search(line)) and ".size()" in tracked[1] and is_source(tracked[1]):
@@ -63,13 +65,23 @@ def read_debug_output(lines: Lines) -> list[Trace]:
             if declared := _DECLARED.match(tracked[3]):
                 low, high = _range(declared[1], declared[2])
                 trace.declared[tracked[1]] = max(low or 0, 1), high
-        elif (added := _ADDED.search(line)) and "[guard suppressed]" not in line:
+        elif (added := _ADDED.search(line)) and not any(words in line for words in _NOT_THE_MODELS):
             trace.block.guards.append(RawGuard(added[1], origin, code=_place(added[2])))
         elif draft:
             symbols = re.findall(r"""'(s\d+)': ["'](.+?\])["']""", draft[2])
             trace.block.symbols |= {symbol: source for symbol, source in symbols if is_source(source)}
             trace.block.guards.append(RawGuard(draft[1], origin))
-    return [trace for trace in traces if trace.block.symbols]
+    # pytest prints the debug output once more, after the error.
+    first: dict[object, Trace] = {}
+    for trace in traces:
+        content = (
+            *trace.block.symbols.items(),
+            *trace.created.items(),
+            *(g.text for g in trace.block.guards),
+        )
+        if trace.block.symbols:
+            first.setdefault((content, *trace.declared.items()), trace)
+    return list(first.values())
 
 
 def _infer_tracking(trace: Trace) -> None:
@@ -83,6 +95,17 @@ def _infer_tracking(trace: Trace) -> None:
             trace.tracked = {source: kept if s == merged else s for source, s in trace.tracked.items()}
 
 
+def _specialized_names(trace: Trace, errors: list[Block]) -> dict[str, str]:
+    """An item about a Dim that became constant gives no source, but they come in the order of their axes."""
+    items = [m for error in errors[-1:] for m in error.mentions if m.constant and not m.source]
+    axes = [
+        source for source, value in trace.tracked.items() if source in trace.declared and value.isdecimal()
+    ]
+    named = [m for m in items if m.subject.isidentifier()]
+    is_aligned = [m.constant for m in named] == [trace.tracked[source] for source in axes]
+    return {source: m.subject for source, m in zip(axes, named, strict=True)} if is_aligned else {}
+
+
 def resolve(trace: Trace, errors: list[Block], *, export_failed: bool) -> Block:
     """The trace in terms of the Dims that the user declared, with the names from the error that ended it.
 
@@ -93,8 +116,8 @@ def resolve(trace: Trace, errors: list[Block], *, export_failed: bool) -> Block:
         _infer_tracking(trace)
     block, own = trace.block, dict(trace.block.symbols)
     mentions = [mention for error in errors for mention in error.mentions]
-    names = {mention.source: mention.subject for mention in mentions if mention.source}
-    agreed = set(trace.declared) - {mention.source for mention in mentions if mention.range is None}
+    names = _specialized_names(trace, errors) | {m.source: m.subject for m in mentions if m.source}
+    agreed = set(trace.declared) - {mention.source for mention in mentions if mention.is_unrelated}
     groups: dict[object, list[str]] = {}
     for source, expression in trace.tracked.items():
         if source in agreed and expression in own:
@@ -112,7 +135,18 @@ def resolve(trace: Trace, errors: list[Block], *, export_failed: bool) -> Block:
             derived[symbol] = expression
         else:
             limits = trace.declared.get(source) or trace.created.get(source)
-            block.mentions.append(Mention(block.symbols[symbol], source, limits))
+            block.mentions.append(
+                Mention(block.symbols[symbol], source if is_source(source) else None, limits)
+            )
+    # Where two Dims turn out equal, an error prints the range of each under the name of one.
+    for error in errors:
+        error.mentions = [
+            m._replace(range=trace.declared.get(m.source or "", m.range)) if m.range else m
+            for m in error.mentions
+        ]
+    # An axis whose example size is 0 or 1 never gets a symbol.
+    unseen = [source for source in trace.declared if source in names and source not in own.values()]
+    block.mentions += [Mention(names[source], source, trace.declared[source]) for source in unseen]
     for symbol, expression in derived.items():
         block.symbols[symbol] = "(" + SYMBOL.sub(lambda m: block.symbols.get(m[0], m[0]), expression) + ")"
     return block

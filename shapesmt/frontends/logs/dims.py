@@ -51,6 +51,8 @@ class DimTable:
         self._origins: dict[str, Origin] = {}
         self.sources: dict[str, list[str]] = {}
         self.notes: list[str] = []
+        # An example of size 1 shows that the minimum is no higher.
+        self._seen_at_one: set[str] = set()
 
     def add(self, block: Block, guard_texts: list[str]) -> dict[str, Int]:
         """Takes in a block's dims, and returns what each name in it stands for."""
@@ -73,6 +75,8 @@ class DimTable:
                     ranges.setdefault(name, None)
                     sources.setdefault(name, []).append(match[0])
         names = {name: self._dim(usable(name), limits, block.origin) for name, limits in ranges.items()}
+        at_one = {spelled(mention.subject) for mention in block.mentions if mention.constant == "1"}
+        self._seen_at_one |= {own for name, own in names.items() if name in at_one}
         for name, own in names.items():
             self.sources[own] = list(dict.fromkeys(self.sources.get(own, []) + sources.get(name, [])))
         return {name: term_of(variable(own)) for name, own in names.items()}
@@ -96,6 +100,8 @@ class DimTable:
         result = {}
         for name, origin in self._origins.items():
             low, high = self._ranges.get(name, (None, None))
-            extent = Extent(UNPRINTED_MINIMUM if low is None else low, high)
+            extent = Extent(
+                low if low is not None else 1 if name in self._seen_at_one else UNPRINTED_MINIMUM, high
+            )
             result[name] = DimDeclaration(name, extent, origin, f"{name} in {extent}")
         return result

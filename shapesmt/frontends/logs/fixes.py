@@ -10,7 +10,7 @@ from shapesmt.frontends.logs import guards
 from shapesmt.frontends.logs.records import Block, SuggestedFix
 from shapesmt.terms import Bool, Int, Term, all_of, as_atom, both, term_of, variable, within
 
-_DIM = re.compile(r"Dim\(['\"]\w+['\"](?:, min=(\d{1,30}))?(?:, max=(\d{1,30}))?\)(?: +#.*)?")
+_DIM = re.compile(r"Dim\(['\"]\w+['\"](?:, min=(\d{1,30}))?(?:, max=(?:(\d{1,30})|oo|int_oo))?\)(?: +#.*)?")
 _OLD_AXIS = re.compile(r"dynamic_dim\((\w+), (\d+)\)")
 
 
@@ -21,9 +21,14 @@ def read_fix(block: Block, names: Mapping[str, Int]) -> SuggestedFix:
     try:
         if any("dynamic_dim(" in line for line in block.fix):
             return SuggestedFix(block.fix, _old_style(block.fix, block.origin, names), None)
-        return _assignments(block.fix, block.origin, names)
+        # Before torch 2.4, None stood for the constant that an item gave.
+        constants = {
+            f"{m.subject} = None": f"{m.subject} = {m.constant}" for m in block.mentions if m.constant
+        }
+        lines = [constants.get(line, line) for line in block.fix]
+        return _assignments(lines, block.origin, names)._replace(lines=block.fix)
     except SpecError as error:
-        return SuggestedFix(block.fix, None, f"it cannot be read: {error.cause}")
+        return SuggestedFix(block.fix, None, f"it cannot be read: {error.cause.partition(';')[0]}")
 
 
 def _old_style(lines: list[str], origin: Origin, names: Mapping[str, Int]) -> Bool:

@@ -3,29 +3,40 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Mapping
 from functools import partial, reduce
 from typing import Any
 
 from shapesmt.errors import Origin, SpecError
 from shapesmt.frontends.dsl.expressions import Evaluator
-from shapesmt.frontends.dsl.functions import MATH, NUMERIC, Function, extreme, real_function, rounding, scalar
+from shapesmt.frontends.dsl.functions import (
+    MATH,
+    NUMERIC,
+    Function,
+    extreme,
+    integer,
+    real_function,
+    rounding,
+    scalar,
+)
 from shapesmt.frontends.dsl.names import Scope, check_names
 from shapesmt.frontends.dsl.syntax import Source, Tree, parse_expression
+from shapesmt.frontends.logs import ratios
 from shapesmt.spec import arithmetic
 from shapesmt.spec.arithmetic import Need, Scalar
 from shapesmt.spec.builder import Builder
 from shapesmt.spec.constraints import Constraints
-from shapesmt.terms import Bool, Int, Term, both, either, implies, negate, select
+from shapesmt.terms import Bool, Int, Term, all_of, both, either, implies, maximum, negate, product, select
 from shapesmt.terms.floats import to_float
 
 
 def _operator(symbol: str) -> Function:
-    return Function(lambda need, a, b: arithmetic.binary(symbol, scalar(a), scalar(b), need))
+    return Function(lambda need, a, b: ratios.binary(symbol, a, b, need))
 
 
 def _comparison(symbol: str) -> Function:
-    return Function(lambda need, a, b: arithmetic.compare(symbol, scalar(a), scalar(b)))
+    return Function(lambda need, a, b: ratios.compare(symbol, a, b, need))
 
 
 def _connective(join: Any) -> Function:
@@ -58,6 +69,25 @@ def _piecewise(need: Need, *pairs: Any) -> Any:
     return reduce(lambda rest, pair: _where(need, pair[1], pair[0], rest), pairs[-2::-1], pairs[-1][0])
 
 
+def _natural_power(need: Need, base: object, exponent: object) -> Scalar:
+    need(integer(exponent) >= 0, "has a negative exponent")
+    return arithmetic.binary("**", integer(base), maximum(integer(exponent), 0), need)
+
+
+def _is_dense(need: Need, *args: object) -> Int:
+    """Takes the sizes and then the strides. Each stride must be the product of the sizes inside it."""
+    if len(args) % 2 or len(args) > 12:
+        raise SpecError("the layout has too many axes, or a stride is missing")
+    sizes, strides = [*map(integer, args[: len(args) // 2])], [*map(integer, args[len(args) // 2 :])]
+
+    def span(axis: int) -> Int:
+        own = strides[axis]
+        return product(select(s < own + (i < axis), sizes[i], 1) for i, s in enumerate(strides) if i != axis)
+
+    trivial = [size <= 1 if len(sizes) == 1 else size == 1 for size in sizes]
+    return select(all_of(either(trivial[i], strides[i] == span(i)) for i in range(len(sizes))), 1, 0)
+
+
 def _rounded_float(mode: str) -> Function:
     return Function(lambda need, x: to_float(arithmetic.to_integer(mode, scalar(x))))
 
@@ -73,7 +103,8 @@ _BY_FUNCTION: list[tuple[str, Any]] = [
     ("Mod PythonMod", _operator("%")),
     ("FloorDiv CleanDiv", _operator("//")),
     ("IntTrueDiv FloatTrueDiv", _operator("/")),
-    ("Pow FloatPow PowByNatural pow", _operator("**")),
+    ("Pow FloatPow pow", _operator("**")),
+    ("PowByNatural", Function(_natural_power)),
     ("LShift", _operator("<<")),
     ("RShift", _operator(">>")),
     ("BitwiseFn_bitwise_and", _operator("&")),
@@ -84,8 +115,10 @@ _BY_FUNCTION: list[tuple[str, Any]] = [
     ("Max sym_max", Function(partial(extreme, "max"))),
     ("Min sym_min", Function(partial(extreme, "min"))),
     ("Abs", NUMERIC["abs"]),
-    ("CeilToInt ceiling", rounding("ceil")),
-    ("FloorToInt", rounding("floor")),
+    ("CeilToInt ceiling", Function(partial(ratios.rounded, "ceil"))),
+    ("FloorToInt floor", Function(partial(ratios.rounded, "floor"))),
+    ("RoundDecimal", NUMERIC["round"]),
+    ("IsNonOverlappingAndDenseIndicator", Function(_is_dense)),
     ("TruncToInt sym_int", rounding("trunc")),
     ("RoundToInt", rounding("round")),
     ("TruncToFloat", _rounded_float("trunc")),
@@ -96,11 +129,11 @@ _BY_FUNCTION: list[tuple[str, Any]] = [
     ("Piecewise", Function(_piecewise)),
     ("Identity size_oblivious", Function(lambda need, x: x)),
     ("IntInfinity", Function(lambda need: math.inf)),
-    ("oo int_oo", math.inf),
+    ("oo int_oo inf", math.inf),
 ]
 _TORCH = {name: function for names, function in _BY_FUNCTION for name in names.split()}
 _FUNCTIONS = {**NUMERIC, **_TORCH, "torch": _TORCH, "math": MATH}
-RESERVED = frozenset(_FUNCTIONS)
+_SYMPY_STYLE = re.compile(r"(?<![\w.])(?:Eq|Ne|Mod|Max|Min|floor|ceiling)\(")
 
 
 def parse(text: str, origin: Origin) -> tuple[Source, Tree]:
@@ -114,7 +147,7 @@ def value_of(text: str, origin: Origin, names: Mapping[str, Int]) -> tuple[Any, 
     scope = Scope(dict(names), _FUNCTIONS)
     check_names(tree, source, scope)
     builder, needs = Builder(Constraints(origin.file)), list[Bool]()
-    evaluate = Evaluator(builder, source, scope)
+    evaluate = (ratios.ExactEvaluator if _SYMPY_STYLE.search(text) else Evaluator)(builder, source, scope)
     evaluate.on_need = lambda condition, problem: needs.append(implies(builder.path, condition))
     with builder.at(origin, text):
         arms = builder.explore(lambda: evaluate(tree)).arms

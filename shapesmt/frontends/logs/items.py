@@ -28,14 +28,15 @@ RUN_TIME_STARTS = (
     " is not equal to input ",
 )
 
-_AXIS = r"(?P<subject>[\w*].{0,200}?) = (?P<source>\S+)"
-_OTHER = r"(?P<other>.{1,200}?) = (?P<other_source>\S+)"
+_SOURCE = r"(?:'[^']*'|<unknown location>|[^\s'])+"
+_AXIS = rf"(?P<subject>[\w*].{{0,200}}?) = (?P<source>{_SOURCE})"
+_OTHER = rf"(?P<other>.{{1,200}}?) = (?P<other_source>{_SOURCE})"
 _RANGED = rf"{_AXIS} in the specified range ?(?P<range>.{{0,600}}?) ?"
 _NOT_ALL = rf"Not all values of (?:RelaxedUnspecConstraint\((?P<bare>\S+?)\) |{_RANGED})"
 _OLD_RANGED = r"(?P<range>\S+ <= (?P<source>\S+) <= \S+)"
 _OLD = rf"Could not validate (?:\(strict\) )?constraint (?:{_OLD_RANGED}|\w+\((?P<bare>\S+?)\)) as "
 _OLD_GUARD = r"(?P<guard>.+?\.)(?: [A-Z][a-z]+ .*)?$"
-_INPUT = r"(?:Expected input (?:at )?|Input )(?P<bare>\S+)"
+_INPUT = rf"(?:Expected input (?:at )?|Input )(?P<bare>{_SOURCE})"
 _CONSTANT = r"(?P<constant>\d+)"
 
 # The guard that an item amounts to, with `{it}` for its axis, and the wordings that say so.
@@ -79,7 +80,7 @@ _AT_RUN_TIME = {
     ],
 }
 # The one guard that torch does not end with a dot.
-_INFERRED_RANGE = re.compile(r"(?P<low>\d+) <= \S+ and (?P<upper>\S+ <= (?P<high>[\w.()]+))")
+_INFERRED_RANGE = re.compile(rf"(?P<low>\d+) <= {_SOURCE} and (?P<upper>{_SOURCE} <= (?P<high>[\w.()]+))")
 
 
 class Item(NamedTuple):
@@ -108,7 +109,7 @@ def _item(
     if "range" in found and limits is None:
         return None
     if "guard" in found:
-        if (guard := _whole_guard(found["guard"], limits, is_cut_off)) is None:
+        if (guard := _whole_guard(found["guard"], source or "", limits, is_cut_off)) is None:
             return None
         found["guard"] = guard
     text = template.format(it=subject, **found)
@@ -119,17 +120,20 @@ def _item(
             return None
     except LimitError as error:
         raise LimitError(error.cause, origin) from None
-    mentions = [Mention(subject, source, limits)] if subject else []
+    mentions = [Mention(subject, source, limits, "other" in found, found.get("constant"))] if subject else []
     mentions += [Mention(found["other"], found["other_source"])] if "other" in found else []
     raw = RawGuard(text, origin, subject if template == "{guard}" else None, specializes="constant" in found)
     return Item(mentions, raw, at_export)
 
 
-def _whole_guard(guard: str, limits: Range | None, is_cut_off: bool) -> str | None:
+def _whole_guard(guard: str, source: str, limits: Range | None, is_cut_off: bool) -> str | None:
     """A guard that has lost its end can still look like a guard, so its end has to be seen."""
     guard = re.sub(r"""['"]\)?$""", "", guard)  # the end of a repr()
     if guard.endswith("."):
-        return guard[:-1]
+        # Sources have dots of their own.
+        last = [*SOURCE.finditer(guard[:-1])][-1:]
+        stops_in_source = last and last[0].end() == len(guard) - 1 and source.startswith(last[0][0] + ".")
+        return None if stops_in_source else guard[:-1]
     inferred = _INFERRED_RANGE.fullmatch(guard)
     if inferred is None:
         return None

@@ -7,6 +7,7 @@ import re
 from shapesmt.errors import LimitError, Origin
 
 MAX_LINE = 1 << 20
+MAX_WRAPPED_LINES = 100
 
 _PREFIXES = re.compile(
     r"""(?:\s*(?:
@@ -70,9 +71,21 @@ class Lines:
         prefix = _PREFIXES.match(line)
         return line[prefix.end() if prefix else 0 :].rstrip().replace("\xa0", " ")
 
+    def end_of_wrap(self, index: int) -> int:
+        """The last line of a run that is as wide as this one, together with the rest that follows it."""
+        width, last = len(self._raw[index]), index
+        while (
+            len(self._raw[last]) == width and last + 1 < len(self._raw) and last - index < MAX_WRAPPED_LINES
+        ):
+            following = self._raw[last + 1]
+            if not 0 < len(following) <= width or following.startswith(("  - ", "Suggested fixes:")):
+                break
+            last += 1
+        return last
+
     def is_cut_off(self, index: int) -> bool:
-        """Whether a number at the end of this line may have more digits."""
-        return index == len(self._raw) - 1 or self[index + 1][:1].isdigit()
+        """Whether the log ends in this line, with no line break after it."""
+        return index == len(self._raw) - 1
 
     def origin(self, index: int) -> Origin:
         return Origin(self._file, index + 1)

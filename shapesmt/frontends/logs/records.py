@@ -17,6 +17,9 @@ class Mention(NamedTuple):
     subject: str
     source: str | None
     range: Range | None = None
+    # Whether the item says that this axis must be related to another, and is not declared so.
+    is_unrelated: bool = False
+    constant: str | None = None
 
 
 class RawGuard(NamedTuple):

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 
 from shapesmt.frontends.logs.items import EXPORT_STARTS, RUN_TIME_STARTS, Item, read_item
-from shapesmt.frontends.logs.lines import Lines, pieces
+from shapesmt.frontends.logs.lines import MAX_WRAPPED_LINES, Lines, pieces
 from shapesmt.frontends.logs.records import Block
 
 # A paste often loses the first letter, and pytest's summary cuts the names short.
@@ -18,7 +18,6 @@ _FIX, _OLD_FIX = "Suggested fixes:", "def specify_constraints("
 _SECTIONS = ("onstraints violated", "Specializations unexpectedly", _FIX, _OLD_FIX)
 _FIX_LINE = re.compile(r"[^\W\d][\w\[\]'.()]*(?: ?[+*-] ?\w+)* = \S.*")
 _OLD_CONSTANT = re.compile(r"L\['(\w+)'\](\.size\(\)\[\d+\]) was inferred to be constant(?=\.)")
-_MAX_WRAPPED_LINES = 100
 
 
 def read_violations(lines: Lines) -> list[Block]:
@@ -50,6 +49,8 @@ class _Reader:
                 goes_on = self._open if header["second"] and index - self._last < 4 else None
                 (goes_on or self._start(index)).announced += filter(None, (header["names"] or "").split(", "))
                 self._last = max(index, self._last)
+                if not pending and index > self._consumed:
+                    self._check_next_item(index)
             elif self._open and piece.startswith(_FIX):
                 self._read_fix(self._open, index, pending)
             elif self._open and _OLD_FIX in piece:
@@ -66,6 +67,7 @@ class _Reader:
             ):
                 self._add(item, index)
                 self._last = self._consumed = last
+                self._check_next_item(last)
                 return rest
         # Ordinary output can say "The values of" too, but not right after an item, or about a source.
         follows = self._open is not None and index <= self._last + 1
@@ -74,25 +76,40 @@ class _Reader:
             self._last = index
         return []
 
+    def _next(self, index: int) -> str:
+        return self._lines[index + 1] if index + 1 < len(self._lines) else ""
+
+    def _check_next_item(self, index: int) -> None:
+        """An item that none of the known wordings finds must not go unnoticed."""
+        line = self._next(index)
+        if (
+            self._open
+            and re.match(r"(-|\d+\.)( |$)", line)
+            and not any(start in line for start in EXPORT_STARTS)
+        ):
+            self._open.unreadable.append((line, self._lines.origin(index + 1)))
+
     def _add(self, item: Item, index: int) -> None:
         block = (item.at_export and self._open) or self._start(index, is_error=item.at_export)
         block.mentions += item.mentions
         block.guards.append(item.guard)
 
     def _following(self, index: int) -> Iterator[tuple[int, str]]:
-        for following in range(index + 1, min(index + _MAX_WRAPPED_LINES, len(self._lines))):
+        for following in range(index + 1, min(index + MAX_WRAPPED_LINES, len(self._lines))):
             yield following, self._lines[following].replace("\\", "")
 
     def _rejoined(self, index: int, text: str) -> Iterator[tuple[list[str], int]]:
         """The item as it stands, and then with more and more lines, for a paste that wrapped it."""
-        yield [text], index
         spaced, position = text, len(pieces(self._lines[index])) - 1
+        # A piece of a guard can look whole, so a break at a fixed column is mended first.
+        if (last := self._lines.end_of_wrap(index)) > index:
+            yield pieces(self._lines.glued(index, last))[position:] or [text], last
+        yield [text], index
         for following, line in self._following(index):
             if not line or line.removeprefix("- ").startswith(("Traceback (", *_SECTIONS, *EXPORT_STARTS)):
                 return
             spaced = f"{spaced} {line}"
-            for joined in (pieces(self._lines.glued(index, following))[position:], pieces(spaced)):
-                yield joined or [text], following
+            yield pieces(spaced) or [text], following
 
     def _with_old_constant(self, index: int, piece: str) -> str:
         """torch 2.1 gives the constant only further down, in the code that it suggests."""

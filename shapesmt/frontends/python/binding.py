@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import dataclasses
 import inspect
+import keyword
 import operator
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -41,10 +42,14 @@ def dynamic_dim(tensor: Any, axis: int) -> Any:
     return Size(term_of(placeholder), Context(axes={placeholder: ExampleAxis(tensor, axis % rank)}))
 
 
+def check_tensor_name(name: object) -> None:
+    if not isinstance(name, str) or not name.isidentifier() or keyword.iskeyword(name):
+        raise SpecError(f"the name of a tensor must be an identifier, not {name!r}", caller())
+
+
 def declare_tensor(builder: Builder, name: str, shape: Iterable[Any], dtype: object) -> Tensor:
     """None stands for a new dim, named after the tensor and the axis."""
-    if not isinstance(name, str) or not name.isidentifier():
-        raise SpecError(f"the name of a tensor must be an identifier, not {name!r}", caller())
+    check_tensor_name(name)
     if name in builder.constraints.tensors or name in builder.constraints.dims:
         raise SpecError(f"`{name}` is already defined in this Spec", caller())
     if not isinstance(shape, Iterable) or isinstance(shape, str):
@@ -147,7 +152,10 @@ class Binder:
             if isinstance(item, Expression)
             for axis in item.context.axes.values()
         ]
-        self._marked = {(id(example), axis) for example, axis in axes}
+        # An example that is passed twice has one dim for a marked axis.
+        self._marked: dict[tuple[int, int], Dim | None] = {
+            (id(example), axis): None for example, axis in axes
+        }
         self._leaves: list[tuple[Any, str, list[Any]]] = []
         self._names = {*builder.constraints.tensors, *builder.constraints.dims}
 
@@ -166,7 +174,7 @@ class Binder:
         children = _children(value)
         if children is None and hasattr(value, "shape"):
             name = re.sub(r"\W", "_", name)
-            while name in self._names:
+            while name in self._names or keyword.iskeyword(name):
                 name += "_"
             self._names.add(name)
             self._leaves.append((value, name, self._sizes(value, shapes, path, name)))
@@ -219,7 +227,11 @@ class Binder:
             raise self._mismatch(
                 path, "must be a dict from axis to Dim, a list with one entry for each axis, or None"
             )
-        result = [None if (id(example), axis) in self._marked else size for axis, size in enumerate(sizes)]
+        result = list(sizes)
+        for axis in range(rank):
+            if (key := (id(example), axis)) in self._marked:
+                known = self._marked[key]
+                result[axis] = self._marked[key] = Dim(f"{name}_{axis}") if known is None else known
         for axis, wanted in (_children(shapes) or {}).items():
             here = f"{path}[{axis!r}]"
             if type(axis) is not int or not -rank <= axis < rank:

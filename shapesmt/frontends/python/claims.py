@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from shapesmt.errors import SpecError, did_you_mean
+from shapesmt.frontends.python.binding import check_tensor_name
 from shapesmt.frontends.python.origins import caller
 from shapesmt.frontends.python.sizes import Condition, Context, Expression, Size
 from shapesmt.frontends.python.tensors import Tensor, adopt, run
@@ -43,6 +44,8 @@ def assume(builder: Builder, condition: object) -> None:
 
 def prove(builder: Builder, condition: object, message: str | None) -> None:
     expression = _checked(condition, "prove")
+    if not isinstance(message, str | None):
+        raise SpecError("prove takes one condition and a message; join conditions with &", caller())
 
     def step() -> None:
         value = adopt(builder, expression)
@@ -66,8 +69,7 @@ def _text(value: Bool) -> str:
 def name_tensor(builder: Builder, name: str, tensor: Tensor) -> Tensor:
     if not isinstance(tensor, Tensor) or tensor.owner is not builder:
         raise SpecError("only a tensor of this Spec can be named", caller())
-    if not isinstance(name, str) or not name.isidentifier():
-        raise SpecError(f"the name of a tensor must be an identifier, not {name!r}", caller())
+    check_tensor_name(name)
     if name in builder.constraints.dims or name in builder.constraints.inputs:
         raise SpecError(f"`{name}` is already defined in this Spec", caller())
     builder.name(name, tensor.cases)

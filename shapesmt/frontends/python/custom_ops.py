@@ -36,6 +36,8 @@ def op(
     """
     if function is None:
         return partial(op, lower=lower, dtype=dtype, name=name)
+    if not callable(function):
+        raise SpecError("op decorates a function; to name the op, write @op(name=...)", caller())
     name = name or function.__name__
     if not name.isidentifier() or name.startswith("_"):
         raise SpecError(f"an op needs a public name, not {name!r}; pass name=...", caller())

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial, partialmethod
@@ -23,6 +24,14 @@ class Need(NamedTuple):
     condition: Bool
     problem: str
     origin: Origin
+    raises: bool
+
+
+def record_need(builder: Builder, condition: Bool, problem: str, raises: bool) -> None:
+    if raises:
+        builder.require(condition, (problem,))
+    else:
+        builder.gap(negate(condition), problem, "all")
 
 
 class ExampleAxis(NamedTuple):
@@ -64,6 +73,15 @@ class Expression:
     def __repr__(self) -> str:
         return show(self.value) if self.value is not None else "<no value>"
 
+    def __hash__(self) -> int:
+        # With a hash of its own, `n in {1, 2}` would be False without a word.
+        if self.value is None or isinstance(self.value, Node):
+            raise TypeError(
+                f"`{self}` depends on the sizes, so it cannot be looked up in a set or a dict. Write "
+                "`(n == 1) | (n == 2)`, or inside a shape function `n in (1, 2)`."
+            )
+        return hash(self.value)
+
     def __bool__(self) -> bool:
         if self.value is not None and not isinstance(self.value, Node):
             return bool(self.value)
@@ -86,7 +104,11 @@ def lift(value: object) -> Expression | None:
 
 def wrap(value: Scalar | None, context: Context) -> Any:
     """A plain Python value if nothing about it depends on sizes."""
-    if value is not None and not isinstance(value, Node) and not context.dims and not context.needs:
+    if (
+        value is not None
+        and not isinstance(value, Node)
+        and not (context.dims or context.needs or context.axes)
+    ):
         return value
     return Condition(value, context) if isinstance(value, bool | Formula) else Size(value, context)
 
@@ -102,13 +124,13 @@ def combine(operation: Callable[..., Scalar], *operands: object, text: str = "")
     if any(expression.value is None for expression in lifted):
         return Size(None, context)
 
-    def need(condition: Bool, problem: str) -> None:
+    def need(condition: Bool, problem: str, *, raises: bool = True) -> None:
         if condition is not True:
             problem = f"`{text.format(*map(_operand_text, lifted))}` {problem}"
-            if running.get(None):
-                tracing.require(condition, "{}", problem)
+            if builder := running.get(None):
+                record_need(builder, condition, problem, raises)
             else:
-                needs.append(Need(condition, problem, caller()))
+                needs.append(Need(condition, problem, caller(), raises))
 
     try:
         value = operation(*(expression.value for expression in lifted), *[need] * bool(text))
@@ -164,7 +186,11 @@ class Size(Expression):
     __floor__ = partialmethod(_rounded, "floor")
     __ceil__ = partialmethod(_rounded, "ceil")
     __trunc__ = partialmethod(_rounded, "trunc")
-    __round__ = partialmethod(_rounded, "round")
+
+    def __round__(self, digits: None = None) -> Any:
+        if digits is not None:
+            raise SpecError("a size can only be rounded to an integer", caller())
+        return self._rounded("round")
 
     def __neg__(self) -> Any:
         return combine(arithmetic.negative, self)
@@ -192,11 +218,21 @@ class Size(Expression):
             f"`{self}` depends on the sizes, so it is no plain int. Round a float with math.trunc()."
         )
 
-    __int__ = __index__
+    def __int__(self) -> int:
+        return operator.index(self._rounded("trunc"))
 
     def between(self, low: object, high: object) -> Any:
         """`low <= self <= high`, which Python cannot chain."""
         return (self >= low) & (self <= high)
+
+
+def _reached_if(test: Scalar | None, answer: bool, operand: object) -> object:
+    """An operand that Python would evaluate only for that answer needs to be defined only then."""
+    if not isinstance(operand, Expression) or not isinstance(test, bool | Formula):
+        return operand
+    reached = test if answer else negate(test)
+    needs = tuple(need._replace(condition=implies(reached, need.condition)) for need in operand.context.needs)
+    return Expression(operand.value, replace(operand.context, needs=needs))
 
 
 class Condition(Expression):
@@ -206,11 +242,7 @@ class Condition(Expression):
     sides: tuple[Any, ...] = ()
 
     def _join(self, symbol: str, other: object) -> Any:
-        right = lift(other)
-        if right is not None and right.context.needs and isinstance(self.value, bool | Formula):
-            reached = self.value if symbol == "&" else negate(self.value)
-            needs = tuple(n._replace(condition=implies(reached, n.condition)) for n in right.context.needs)
-            other = Expression(right.value, replace(right.context, needs=needs))
+        other = _reached_if(self.value, symbol == "&", other)
         return combine(partial(arithmetic.binary, symbol), self, other, text=f"{{}} {symbol} {{}}")
 
     __and__ = __rand__ = partialmethod(_join, "&")
@@ -244,6 +276,8 @@ class Dim(Size):
         try:
             if values is not None and (min is not None or max is not None):
                 raise SpecError(f"give the dim `{name}` either values, or min and max")
+            if not isinstance(values, Iterable | None):
+                raise SpecError(f"values must be a set of sizes, not {values!r}")
             extent = Extent(1 if min is None else min, max) if values is None else Extent.of(list(values))
         except SpecError as error:
             raise error.at(origin) from None
@@ -262,7 +296,7 @@ def dims(
     *names: str, min: int | None = None, max: int | None = None, values: Iterable[int] | None = None
 ) -> tuple[Dim, ...]:
     """Several Dims with one range."""
-    listed = None if values is None else list(values)
+    listed = list(values) if isinstance(values, Iterable) else values
     return tuple(Dim(name, min=min, max=max, values=listed) for name in names)
 
 
@@ -281,7 +315,8 @@ def where(condition: object, a: object, b: object) -> Any:
             raise SpecError("where chooses between two integer sizes")
         return select(arithmetic.truth(test), first, second)
 
-    return _applied(choose, "where", condition, a, b)
+    test = condition.value if isinstance(condition, Expression) else condition is True
+    return _applied(choose, "where", condition, _reached_if(test, True, a), _reached_if(test, False, b))
 
 
 def minimum(*sizes: object) -> Any:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial, partialmethod
+from operator import index as as_int
 from operator import itemgetter
 from typing import Any, NoReturn
 from weakref import WeakKeyDictionary
@@ -17,10 +18,11 @@ from shapesmt.frontends.python.sizes import (
     check_same_definition,
     combine,
     lift,
+    record_need,
     wrap,
 )
 from shapesmt.rules import registry
-from shapesmt.rules.operators import BINARY
+from shapesmt.rules.operators import BINARY, PROPERTIES
 from shapesmt.spec import arithmetic, tracing
 from shapesmt.spec.builder import Builder, missing, running
 from shapesmt.spec.constraints import Cases
@@ -46,13 +48,13 @@ def adopt(builder: Builder, expression: Expression, on_need: Callable[[Bool], No
         else:
             builder.declare(dim)
     axes = {var: _bound_axis(builder, *axis) for var, axis in context.axes.items()}
-    for condition, problem, origin in context.needs:
+    for condition, problem, origin, raises in context.needs:
         condition = substitute(condition, axes) if axes else condition
-        if on_need:
+        if on_need and raises:
             on_need(condition)
         else:
             with builder.at(origin, origin.source.strip() or problem):
-                builder.require(condition, (problem,))
+                record_need(builder, condition, problem, raises)
     return substitute(expression.value, axes) if axes else expression.value  # type: ignore[type-var]
 
 
@@ -278,7 +280,7 @@ class Tensor:
             if name == "ndim":
                 return nothing
             return lambda *axis: self.shape if name == "size" and not axis else nothing
-        if name in ("ndim", "dtype", "T", "mT"):
+        if name in PROPERTIES:
             return call(self.owner, name, [self], {}, method=True)
         return lambda *args, **kwargs: call(self.owner, name, [self, *args], kwargs, method=True)
 
@@ -293,6 +295,9 @@ class Tensor:
 
     def __invert__(self) -> Any:
         return self.bitwise_not()
+
+    def __len__(self) -> int:
+        return as_int(self.size(0))
 
     def __bool__(self) -> NoReturn:
         raise TypeError("a tensor in a Spec has no data, so it is neither True nor False; compare its .shape")
@@ -354,4 +359,4 @@ class Ops:
         self._owner = owner
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
-        return op_function(name, self._owner)
+        return op_function(name, None if name.startswith("_") else self._owner)
