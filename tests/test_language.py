@@ -50,6 +50,7 @@ def check(text):
             "dim b, h, w in 7..448\nassume h % 7 == w % 7 == 0\nassert int(b*(h//7)*(w//7) / (h*w/7/7)) == b",
             "True",
         ),
+        ("dim b, h, w in 1..40\nassert (b * h * w) % 25 == 0 and (b * h * w) // 25 == b", "h*w == 25"),
         ("dim n in 1..9\ntensor x: [n - 3]", "n >= 3"),
         ("dim n in 1..300\ntensor x: [n]\nassert len(x.split(64)) <= 3", "n <= 192"),
         ("dim n in 1..9\ntensor x: [n]\nm = x > 0\nassert x[m].shape == (x * 2)[m].shape", "True"),

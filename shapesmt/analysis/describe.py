@@ -85,7 +85,8 @@ class Describer:
         if not is_listed and self._never(box, negate(whole)):
             plain = self._reduce(box, [])
             return min(plain, self._reduce(whole, []), key=lambda f: 2 * _length(f) + (f is not plain) * 16)
-        parts = self._separated(whole, spans) or parts
+        whole = self._without_bystanders(whole, spans)
+        parts = self._separated(whole, spans) or _formulas(whole)
         pieces: list[Bool] = [f for f in parts if len(f.variables) > 1]
         for v in variables:
             alone = all_of(f for f in parts if f.variables == {v})
@@ -96,9 +97,22 @@ class Describer:
         if len(variables) == 1:
             return plain
         opened = all_of(map(_open_choices, conjuncts(plain)))
-        implied = [f for f in _literals(opened) if self._never(whole, negate(f))]
+        implied = [f for f in _literals(both(opened, whole)) if self._never(whole, negate(f))]
         options = [plain, self._reduce(both(box, plain), []), self._reduce(both(box, *implied, opened), [])]
         return min(options, key=_length)
+
+    def _agree(self, a: Bool, b: Bool) -> bool:
+        return self._never(a, negate(b)) and self._never(b, negate(a))
+
+    def _without_bystanders(self, formula: Bool, spans: Mapping[Var, Progression]) -> Bool:
+        """Removes the dims that make no difference, such as a batch size on both sides of an equation."""
+        variables = variables_of(formula)
+        for v in variables if 1 < len(variables) <= _SEPARATED_DIMS else ():
+            if v in spans and spans[v].step == 1:
+                fixed = substitute(formula, {v: spans[v].min})
+                if isinstance(fixed, Formula) and self._agree(formula, fixed):
+                    formula = fixed
+        return formula
 
     def _separated(self, formula: Bool, spans: Mapping[Var, Progression]) -> list[Formula] | None:
         """Conditions on one dim each, if the dims turn out to be independent.
@@ -112,12 +126,7 @@ class Describer:
             substitute(formula, {other: spans[other].min for other in variables if other is not v})
             for v in variables
         )
-        is_exact = (
-            slices is not False
-            and self._never(formula, negate(slices))
-            and self._never(slices, negate(formula))
-        )
-        return _formulas(slices) if is_exact else None
+        return _formulas(slices) if slices is not False and self._agree(formula, slices) else None
 
     def _by_pattern(self, formula: Formula, variable: Var, span: Progression) -> Bool:
         """Guesses are compared within the span, which the whole formula implies."""
@@ -184,11 +193,12 @@ def _span_formula(variable: Var, span: Progression) -> Bool:
 
 
 def _literals(formula: Bool) -> list[Bool]:
-    """The comparisons that relate several dims, their opposites, and the strict forms of both."""
+    """The comparisons that relate several dims, their opposites, and the narrower forms of both."""
     found = [n for n in walk([formula]) if isinstance(n, Formula) and n.op in _COMPARISONS]
     related = sorted((literal for literal in found if len(literal.variables) > 1), key=_length)[:_LITERALS]
     forms = [form for literal in related for form in (literal, negate(literal))]
-    return forms + [form.args[0] > 0 for form in forms if isinstance(form, Formula) and form.op == ">="]
+    margins = [form.args[0] for form in forms if isinstance(form, Formula) and form.op == ">="]
+    return forms + [narrower for margin in margins for narrower in (margin > 0, margin == 0)]
 
 
 def _open_choices(formula: Bool) -> Bool:

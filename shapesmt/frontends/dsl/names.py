@@ -67,7 +67,8 @@ def _unknown_op(name: str, scope: Scope) -> str:
     if registry.is_op(name, method=True):
         return f"`{name}` is a method; write `x.{name}(...)`"
     known = [*registry.op_names(), *(key for key, value in scope.items() if callable(value))]
-    return f"unknown op `{name}`{did_you_mean(name, known, cutoff=0.7) or '; declare it with `op` before this line'}"
+    hint = did_you_mean(name, known, cutoff=0.7) or "; declare it with `op` before this line"
+    return f"unknown op `{name}`{hint}"
 
 
 def _unknown_method(name: str) -> str:
