@@ -318,6 +318,7 @@ def test_older_and_run_time_wordings(log, valid, tightened):
         error_with("@ != 1")
         + "Could not guard on data-dependent expression Eq(u0, 0) (unhinted: Eq(u0, 0)).\n",
         error_with("@ != 1") + "  - Not all val",
+        f"create_symbol s0 = 4 for {AXIS} [2, 9]\nTraceback (most recent call last):\nKeyError: 'x'\n",
         error_with("@ != 1") + "  - Some wording from a later release.\n",
         error_with("4 <= @ and @ <= 23").rpartition("size()")[0],
     ],

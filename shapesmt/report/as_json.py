@@ -42,7 +42,8 @@ def to_dict(report: Report) -> dict[str, Any]:
         data["error"] = {**place, "message": report.error.cause}
     if report.log:
         # A log cannot be exported again, so no fix from it counts as verified.
-        data["export"] = {"succeeds": not report.log.export_failed, "fixes": []}
+        succeeds = None if report.log.ends_in_other_error else not report.log.export_failed
+        data["export"] = {"succeeds": succeeds, "fixes": []}
         data["log"] = _log(report.log, report.explanation or Explanation())
     if report.explanation:
         data["dims"] = _dims(report.explanation)

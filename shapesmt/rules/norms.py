@@ -91,6 +91,7 @@ def batch_norm(
     eps: float = 1e-5,
 ) -> TensorType:
     require(input.ndim >= 2, "{op} needs at least 2 axes, got {}", input.shape)
+    require(eps > 0 if training else eps >= 0, "{op} needs a positive eps, got {}", eps)
     parameters = (running_mean, running_var, weight, bias)
     if (running_mean is None) != (running_var is None) or any(p and p.ndim != 1 for p in parameters):
         unknown("{op} has a rule only for 1-dim parameters, with both running statistics or neither")

@@ -23,7 +23,7 @@ from shapesmt.spec.dtypes import (
     dtype_named,
 )
 from shapesmt.spec.tensor import ANY_VALUES, TensorType, Values
-from shapesmt.spec.tracing import may_fail_if, require, unknown_if
+from shapesmt.spec.tracing import may_fail_if, require, unknown, unknown_if
 from shapesmt.terms import Int, Term, any_of, both, either, maximum, minimum, negate
 
 _BITS = ("bool", *INTEGERS)
@@ -34,6 +34,9 @@ Result = Literal["same", "float", "bool"]
 def elementwise(*operands: Operand, accepts: Collection[str] = DTYPES, result: Result = "same") -> TensorType:
     tensors = [x for x in operands if isinstance(x, TensorType)]
     require(bool(tensors), "{op} needs a tensor")
+    for scalar in operands:
+        if isinstance(scalar, int) and not -(2**63) <= scalar < 2**63:
+            unknown("{op} has no rule for an integer beyond 64 bits")
     shape, dtype = broadcast(*(x.shape for x in tensors)), result_dtype(operands)
     needs_dtype(dtype, accepts)
     if result != "same":

@@ -14,7 +14,7 @@ from shapesmt.rules.registry import rule
 from shapesmt.spec.arithmetic import Number
 from shapesmt.spec.dtypes import DTYPES, FLOATS, NUMBERS
 from shapesmt.spec.tensor import Shape, TensorType
-from shapesmt.spec.tracing import require, unknown, unknown_if
+from shapesmt.spec.tracing import may_fail_if, require, unknown, unknown_if
 from shapesmt.terms import Bool, Int, all_of, both, either, negate, same
 
 _INNER = "{op} needs equal inner sizes, got {} and {} in {} and {}"
@@ -119,6 +119,7 @@ def scaled_dot_product_attention(
     enable_gqa: bool = False,
 ) -> TensorType:
     same_dtype(query, key, value)
+    may_fail_if(not 0 <= dropout_p <= 1, "{op} has a dropout_p that is no probability")
     require(
         min(query.ndim, key.ndim, value.ndim) >= 2 + enable_gqa, "{op} needs more axes in {}", query.shape
     )

@@ -43,6 +43,13 @@ def read_log(text: str, file: str, deadline: Deadline) -> tuple[Constraints, Exp
     for diagnosis in log.diagnoses:
         is_beside = any(block.is_error for block in errors) or diagnosis.at_run_time
         assembly.gap("this error does not say which sizes pass", diagnosis.origin, only_bars_proof=is_beside)
+    crashes = (
+        lines.containing("Traceback (most recent call last)") if not errors and not log.diagnoses else []
+    )
+    if crashes and crashes[-1] >= starts[0]:
+        log.ends_in_other_error = True
+        reason = "the run ended in an error that is not about guards; see its traceback"
+        assembly.gap(reason, lines.origin(crashes[-1]), only_bars_proof=True)
     return assembly.finish(), log
 
 

@@ -82,4 +82,6 @@ class ExportLog:
     # The input axes that each dim stands for.
     sources: dict[str, list[str]] = field(default_factory=dict)
     export_failed: bool = False
+    # Debug output that is followed by a traceback of some other kind.
+    ends_in_other_error: bool = False
     has_debug_output: bool = False
