@@ -69,8 +69,20 @@ _constants("ones", 1)
 
 
 @rule()
-def arange(start: Int = 0, end: Int | None = None, step: Int = 1, *, dtype: str = "int64") -> TensorType:
-    start, end = (0, start) if end is None else (start, end)
+def arange(
+    *bounds: Int,
+    start: Int | None = None,
+    end: Int | None = None,
+    step: Int | None = None,
+    dtype: str = "int64",
+) -> TensorType:
+    named = [(name, n) for name, n in (("start", start), ("end", end), ("step", step)) if n is not None]
+    names = ("end",) if len(bounds) == 1 and not named else ("start", "end", "step")
+    given = dict([*zip(names, bounds, strict=False), *named])
+    is_known_form = given.keys() == {"end"} or given.keys() >= {"start", "end"}
+    is_each_once = len(given) == len(bounds) + len(named)
+    require(is_known_form and is_each_once, "{op} takes an end alone, or a start, an end and perhaps a step")
+    start, end, step = given.get("start", 0), given["end"], given.get("step", 1)
     needs_dtype(dtype := dtype_named(dtype), NUMBERS)
     require(step != 0, "{op} needs a step other than 0")
     sign = 1 if branch(step > 0) else -1
