@@ -3,22 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import replace
+from contextlib import contextmanager
 
+from shapesmt.analysis import notes
 from shapesmt.analysis.conflict import ConflictSearch, Statement, declarations, statements
 from shapesmt.analysis.describe import Describer
 from shapesmt.analysis.failures import Failures
-from shapesmt.analysis.outcomes import for_every_outcome, mentions_outcome
+from shapesmt.analysis.outcomes import for_every_outcome, sizes_before_data
 from shapesmt.analysis.region import Region
-from shapesmt.analysis.result import Progression, Redeclaration, Remark, Result, filled, sizes_text
-from shapesmt.errors import LimitError, Origin
+from shapesmt.analysis.result import Progression, Redeclaration, Remark, Result
+from shapesmt.errors import LimitError
 from shapesmt.smt import Solver, Undecided
 from shapesmt.spec.constraints import Constraints, Extent, Requirement
-from shapesmt.terms import Bool, Facts, Var, all_of, any_of, maximum, negate, show, substitute, term_of
-
-_MAX_NOTES = 8
-_EXACT_DOUBLES = 2**52
+from shapesmt.terms import Bool, Facts, Var, all_of, negate, show, term_of
 
 
 def check(constraints: Constraints, solver: Solver) -> Result:
@@ -38,16 +35,14 @@ class _Check:
         self._outcome_bounds = [outcome.condition for outcome in constraints.outcomes]
 
     @contextmanager
-    def _trying(self, goal: str, origin: Origin | None = None) -> Iterator[None]:
+    def _trying(self, goal: str) -> Iterator[None]:
         """A question that stays open is reported, and what was found before it stands."""
         try:
             yield
         except (Undecided, LimitError) as error:
-            self._result.undecided.append(Remark(f"could not {goal}: {error}", origin))
+            self._result.undecided.append(Remark(f"could not {goal}: {error}"))
         except RecursionError:
-            self._result.undecided.append(
-                Remark(f"could not {goal}: the formulas are nested too deeply", origin)
-            )
+            self._result.undecided.append(Remark(f"could not {goal}: the formulas are nested too deeply"))
 
     def run(self) -> Result:
         with self._trying("finish the check"):
@@ -72,43 +67,36 @@ class _Check:
         open_gaps = failures.open_gaps(result)
         if not result.findings and not result.undecided:
             result.verdict = "proved"
-        self._note_huge_sizes()
+        binding = [condition for _, condition in failures.binding]
+        result.notes += notes.rounded_doubles(result.findings, binding)
         if open_gaps or not failures.is_exact or (not result.findings and result.undecided):
             with self._trying("say which sizes are known to work"):
-                self._find_known(open_gaps)
+                self._find_known(binding, open_gaps)
             return
         with self._trying("say which sizes work"):
-            works = self._for_every_outcome([condition for _, condition in failures.binding], self._sizes())
+            works = self._for_every_outcome(binding)
             working = self._declared.where(works)
             if working.is_empty():
                 result.valid, result.works = "False", False
                 self._find_conflict([requirement for requirement, _ in failures.binding])
             else:
                 self._describe(works, working)
-                self._note_hazards(working)
-                self._note_size_zero(works)
-                self._note_sizes_without_data()
+                self._add_notes(works, working)
 
-    def _sizes(self) -> Region:
-        """The declared sizes, before any assumption about an outcome."""
-        assumed = [a.condition for a in self._constraints.assumptions if not mentions_outcome(a.condition)]
-        ranges = [dim.condition for dim in self._constraints.dims.values()]
-        return Region(self._solver, [*ranges, *assumed, *self._outcome_bounds])
-
-    def _for_every_outcome(self, conditions: list[Bool], sizes: Region) -> Bool:
-        results: list[Bool] = []
+    def _for_every_outcome(self, conditions: list[Bool]) -> Bool:
+        if not self._constraints.outcomes:
+            return all_of(conditions)
+        sizes, results = sizes_before_data(self._constraints, self._solver), list[Bool]()
         for condition in conditions:
             results.append(for_every_outcome(condition, self._constraints, sizes))
-            if self._constraints.outcomes:
-                sizes.add(results[-1])  # beyond this, the next ones no longer matter
-                if sizes.is_empty():
-                    return False
+            sizes.add(results[-1])  # beyond this, the next ones no longer matter
+            if sizes.is_empty():
+                return False
         return all_of(results)
 
-    def _find_known(self, open_gaps: list[Bool]) -> None:
-        conditions = [*(condition for _, condition in self._failures.binding), *map(negate, open_gaps)]
+    def _find_known(self, binding: list[Bool], open_gaps: list[Bool]) -> None:
         if open_gaps and self._failures.is_complete:
-            known = self._for_every_outcome(conditions, self._sizes())
+            known = self._for_every_outcome([*binding, *map(negate, open_gaps)])
             if not self._declared.where(known).is_empty():
                 describer = Describer(self._declared)
                 self._result.known_to_work = describer.text(describer.shorten(known, {}))
@@ -128,7 +116,8 @@ class _Check:
                 return for_every_outcome(condition, self._constraints, any_size, quick=True)
             except Undecided:
                 search.is_minimal = False  # outside the declared sizes, this may say less than the line does
-                return for_every_outcome(condition, self._constraints, self._sizes())
+                declared = sizes_before_data(self._constraints, self._solver)
+                return for_every_outcome(condition, self._constraints, declared)
 
         lines = {(r.origin[:2], r.text) for r in binding}
         chosen = [
@@ -170,63 +159,10 @@ class _Check:
             return Redeclaration(extents, None, None)
         return Redeclaration(extents, describer.text(rest), show(rest, overloaded=True))
 
-    def _note_hazards(self, working: Region) -> None:
-        noted: set[Origin] = set()
+    def _add_notes(self, works: Bool, working: Region) -> None:
+        constraints, found = self._constraints, self._result.notes
         with self._trying("look for accidental broadcasting"):
-            for hazard in self._constraints.hazards:
-                condition = self._facts.simplify(hazard.condition)
-                # If it happens at every declared size, it is meant.
-                if isinstance(condition, bool) or hazard.origin in noted or len(noted) >= _MAX_NOTES:
-                    continue
-                if working.find(condition) and (point := working.smallest(condition)):
-                    sizes, value = self._failures.at(point)
-                    cause = filled(hazard.message, value)
-                    text = f"{sizes_text(sizes) or 'this'} works only by broadcasting: {cause}"
-                    self._result.notes.append(Remark(text, hazard.origin))
-                    noted.add(hazard.origin)
-
-    def _note_huge_sizes(self) -> None:
-        for finding in self._result.findings:
-            huge = [name for name, size in finding.counterexample.items() if size >= _EXACT_DOUBLES]
-            if huge and any(getattr(condition, "inexact", False) for _, condition in self._failures.binding):
-                text = (
-                    f"doubles round sizes this large; a maximum for `{huge[0]}`, or `//` for `/`, avoids that"
-                )
-                self._result.notes.append(Remark(text, finding.origin))
-                return
-
-    def _note_sizes_without_data(self) -> None:
-        assumed = [a for a in self._constraints.assumptions if mentions_outcome(a.condition)]
-        with suppress(Undecided):
-            impossible = negate(all_of(a.condition for a in assumed))
-            never = for_every_outcome(impossible, self._constraints, self._sizes(), quick=True)
-            if assumed and (point := self._sizes().smallest(never)):
-                sizes = sizes_text(self._failures.at(point)[0])
-                text = (
-                    f"no data satisfies this at {sizes}, so sizes like that are not declared, and not checked"
-                )
-                self._result.notes.append(Remark(text, assumed[0].origin))
-
-    def _note_size_zero(self, works: Bool) -> None:
-        """torch stores a missing minimum as 0. A failure that needs that size is not the user's claim."""
-        constraints = self._constraints
-        lenient = {
-            name: replace(dim, extent=Extent(0, dim.extent.max))
-            for name, dim in constraints.dims.items()
-            if dim.admits_zero
-        }
-        if not lenient:
-            return
-        widened = replace(constraints, dims=constraints.dims | lenient)
-        facts, at_zero = Facts(*widened.declared()), Result()
-        # Only sizes that work once each zero is raised to its dim's least value count.
-        some_zero = any_of(term_of(dim.var) == 0 for dim in lenient.values())
-        raised = {dim.var: maximum(term_of(dim.var), 1) for dim in lenient.values()}
-        region = Region(self._solver, [*widened.declared(), some_zero, substitute(works, raised)])
+            found += notes.accidental_broadcasts(constraints, working, self._facts)
         with self._trying("try size 0"):
-            if not region.is_empty():
-                Failures(widened, region, facts).search(at_zero)
-        for finding in at_zero.findings[:1]:
-            sizes = sizes_text(finding.counterexample)
-            text = f"torch's Dim also allows size 0, which fails at {sizes}: {finding.message}"
-            self._result.notes.append(Remark(text, finding.origin))
+            found += notes.size_zero(constraints, works, self._solver)
+        found += notes.sizes_without_data(constraints, self._solver)

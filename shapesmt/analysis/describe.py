@@ -160,25 +160,22 @@ class Describer:
 
     def text(self, formula: Bool) -> str:
         """Python that never raises at a size in the context: a divisor is tested before it is used."""
-        divisors = [
-            node.args[1]
-            for node in walk([formula])
-            if node.op in ("//", "/") and isinstance(node.args[1], Term)
-        ]
-        first = [part for part in conjuncts(formula) if not _divides(part)]
+        divisors = _symbolic_divisors(formula)
+        first = [part for part in conjuncts(formula) if not _symbolic_divisors(part)]
         for divisor in dict.fromkeys(divisors):
             if not self._never(*first, divisor == 0) and self._never(formula, divisor == 0):
                 first.append(divisor != 0)
         risky = {
             divisor
             for divisor in divisors
-            if not self._never(*(f for f in first if not _divides(f)), divisor == 0)
+            if not self._never(*(f for f in first if not _symbolic_divisors(f)), divisor == 0)
         }
         return show(both(*first, formula), may_be_zero=risky.__contains__)
 
 
-def _divides(formula: Bool) -> bool:
-    return any(node.op in ("//", "/") and isinstance(node.args[1], Term) for node in walk([formula]))
+def _symbolic_divisors(formula: Bool) -> list[Term]:
+    divisions = (node for node in walk([formula]) if node.op in ("//", "/"))
+    return [node.args[1] for node in divisions if isinstance(node.args[1], Term)]
 
 
 def _reading_order(formula: Bool) -> tuple[bool, int, list[str], int]:

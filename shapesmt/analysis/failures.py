@@ -13,6 +13,12 @@ from shapesmt.terms import Bool, Evaluator, Facts, either, negate, variables_of
 _MAX_REMARKS = 20
 
 
+def at(constraints: Constraints, point: Solution) -> tuple[Sizes, Evaluator]:
+    """The dims' values, and an evaluator. A variable that nothing constrains is 0."""
+    whole = {v: point.get(v, 0) for v in constraints.variables()}
+    return {name: whole[dim.var] for name, dim in constraints.dims.items()}, Evaluator(whole)
+
+
 class Failures:
     def __init__(self, constraints: Constraints, declared: Region, facts: Facts) -> None:
         self._constraints = constraints
@@ -107,13 +113,8 @@ class Failures:
             )
             return witness
 
-    def at(self, point: Solution) -> tuple[Sizes, Evaluator]:
-        """The dims' values, and an evaluator. A variable that nothing constrains is 0."""
-        whole = {v: point.get(v, 0) for v in self._constraints.variables()}
-        return {name: whole[dim.var] for name, dim in self._constraints.dims.items()}, Evaluator(whole)
-
     def _finding(self, requirement: Requirement, point: Solution) -> Finding:
-        sizes, value = self.at(point)
+        sizes, value = at(self._constraints, point)
         # The replay uses the requirement as it was written, not as it was simplified.
         if value(requirement.condition):
             raise Undecided(
@@ -144,6 +145,8 @@ class Failures:
             found.append(condition)
             if (gap.origin, gap.reason) not in reported and len(reported) < _MAX_REMARKS:
                 reported.add((gap.origin, gap.reason))
-                where = "" if condition is True else f" (first at {sizes_text(self.at(point)[0])})"
+                where = (
+                    "" if condition is True else f" (first at {sizes_text(at(self._constraints, point)[0])})"
+                )
                 result.undecided.append(Remark(gap.reason + where, gap.origin))
         return found

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from shapesmt.analysis.region import Region
-from shapesmt.smt import Undecided
+from shapesmt.smt import Solver, Undecided
 from shapesmt.spec.constraints import Constraints, Outcome
 from shapesmt.terms import (
     Bool,
@@ -28,6 +28,13 @@ _MAX_INSTANCES, _QUICK_INSTANCES = 48, 5
 
 def mentions_outcome(formula: Bool) -> bool:
     return isinstance(formula, Formula) and any(v.role == "outcome" for v in formula.variables)
+
+
+def sizes_before_data(constraints: Constraints, solver: Solver) -> Region:
+    """The declared sizes, before any assumption about an outcome."""
+    ranges = [dim.condition for dim in constraints.dims.values()]
+    assumed = [a.condition for a in constraints.assumptions if not mentions_outcome(a.condition)]
+    return Region(solver, [*ranges, *assumed, *(outcome.condition for outcome in constraints.outcomes)])
 
 
 def for_every_outcome(formula: Bool, constraints: Constraints, sizes: Region, *, quick: bool = False) -> Bool:

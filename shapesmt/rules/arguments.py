@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from shapesmt.spec import dtypes
 from shapesmt.spec.arithmetic import Number, compare
-from shapesmt.spec.tensor import Shape, TensorType
+from shapesmt.spec.tensor import Shape, TensorType, equal_shapes
 from shapesmt.spec.tracing import fail, require, unknown_if
 from shapesmt.terms import Int, Real, both
 
@@ -62,8 +62,7 @@ def needs_rank(x: TensorType, *ranks: int, name: str = "an input") -> None:
 
 def needs_shape(x: TensorType | None, shape: Sequence[Int], name: str) -> None:
     if x is not None:
-        equal = x.ndim == len(shape) and both(*(a == b for a, b in zip(x.shape, shape, strict=True)))
-        require(equal, "{op} needs {} of shape {}, got {}", name, shape, x.shape)
+        require(equal_shapes(x.shape, shape), "{op} needs {} of shape {}, got {}", name, shape, x.shape)
 
 
 def needs_dtype(dtype: str, allowed: Collection[str], unsure: Collection[str] = ()) -> None:

@@ -19,12 +19,12 @@ def broadcast(*shapes: Shape) -> Shape:
     result = shapes[0]
     for shape in shapes[1:]:
         rank = max(len(result), len(shape))
-        pairs = zip(_padded(result, rank), _padded(shape, rank), strict=True)
+        pairs = zip(with_rank(result, rank), with_rank(shape, rank), strict=True)
         result = tuple([_broadcast_size(a, b, result, shape) for a, b in pairs])
     return result
 
 
-def _padded(shape: Shape, rank: int) -> Shape:
+def with_rank(shape: Shape, rank: int) -> Shape:
     return (1,) * (rank - len(shape)) + shape
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import reduce
 
-from shapesmt.rules.broadcasting import Operand, broadcast
+from shapesmt.rules.broadcasting import Operand, broadcast, with_rank
 from shapesmt.rules.layouts import unknown_layout
 from shapesmt.rules.pointwise import select_elements
 from shapesmt.rules.registry import rule
@@ -12,7 +12,7 @@ from shapesmt.spec.builder import running
 from shapesmt.spec.dtypes import INTEGER_RANGES
 from shapesmt.spec.tensor import TensorType, Values
 from shapesmt.spec.tracing import between, fail, require
-from shapesmt.terms import Int, maximum, minimum, product, select
+from shapesmt.terms import Int, maximum, minimum, product, same, select
 
 
 def count_true(mask: TensorType) -> Int:
@@ -22,9 +22,7 @@ def count_true(mask: TensorType) -> Int:
 def _is_restricted(x: TensorType) -> bool:
     """Whether the elements cannot be chosen freely: the sizes decide them, or they are repeated."""
     repeats = (
-        x.layout is not None
-        and x.layout.known is not False
-        and any((s == 0) is True for s in x.layout.strides)
+        x.layout is not None and x.layout.known is not False and any(same(s, 0) for s in x.layout.strides)
     )
     return repeats or running.get().provenance.is_constant(x)
 
@@ -56,7 +54,7 @@ def where(
 def masked_select(input: TensorType, mask: TensorType) -> TensorType:
     require(mask.dtype == "bool", "{op} needs a bool mask, got {}", mask.dtype)
     shape = broadcast(input.shape, mask.shape)
-    own = (1,) * (len(shape) - mask.ndim) + mask.shape
+    own = with_rank(mask.shape, len(shape))
     copies = product(select(size == 1, wanted, 1) for size, wanted in zip(own, shape, strict=True))
     return TensorType((count_true(mask) * copies,), input.dtype)
 

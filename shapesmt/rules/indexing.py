@@ -21,7 +21,7 @@ from shapesmt.rules.data_dependent import count_true
 from shapesmt.rules.layouts import layout_of, result_of, unknown_layout
 from shapesmt.rules.registry import describe, rule
 from shapesmt.rules.views import rearranged
-from shapesmt.spec.tensor import Layout, Shape, TensorType, Values
+from shapesmt.spec.tensor import Layout, Shape, TensorType, Values, equal_shapes
 from shapesmt.spec.tracing import may_fail_if, require, simplified, unknown
 from shapesmt.terms import (
     Bool,
@@ -229,7 +229,7 @@ def _looked_up(x: TensorType, lookups: list[tuple[int, TensorType]]) -> TensorTy
         used += range(dim, dim + _axes_used(index))
         if index.dtype == "bool":
             covered = x.shape[dim : dim + index.ndim]
-            equal = both(*(a == b for a, b in zip(index.shape, covered, strict=True)))
+            equal = equal_shapes(index.shape, covered)
             require(equal, "a mask of shape {} does not match the indexed axes {}", index.shape, covered)
         shapes.append((count_true(index),) if index.dtype == "bool" else index.shape)
     picked = broadcast(*shapes)

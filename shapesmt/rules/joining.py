@@ -13,7 +13,7 @@ from shapesmt.rules.registry import rule
 from shapesmt.rules.views import flatten, unsqueeze
 from shapesmt.spec.arithmetic import Number
 from shapesmt.spec.dtypes import NUMBERS, promote_all
-from shapesmt.spec.tensor import ANY_VALUES, Shape, TensorType
+from shapesmt.spec.tensor import ANY_VALUES, Shape, TensorType, equal_shapes
 from shapesmt.spec.tracing import branch, concrete, require, simplified, unknown_if
 from shapesmt.terms import Int, any_of, both, ceildiv, either, maximum, minimum, product, total
 
@@ -51,9 +51,7 @@ def stack(tensors: Sequence[TensorType], dim: int = 0) -> TensorType:
     require(bool(tensors), "{op} needs at least one tensor")
     first = tensors[0]
     for other in tensors[1:]:
-        equal = other.ndim == first.ndim and both(
-            *(a == b for a, b in zip(first.shape, other.shape, strict=True))
-        )
+        equal = equal_shapes(first.shape, other.shape)
         require(equal, "{op} needs equal shapes, got {} and {}", first.shape, other.shape)
     dim = axis(dim, first.ndim + 1)
     result = _joined(

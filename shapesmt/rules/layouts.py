@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from shapesmt.spec.tensor import Layout, Shape, TensorType
+from shapesmt.spec.tensor import Layout, Shape, TensorType, equal_shapes
 from shapesmt.terms import Bool, Int, all_of, any_of, both, either, floordiv, product, same, select
 
 
@@ -70,7 +70,7 @@ def pointwise_result(operands: Sequence[TensorType], shape: Shape, dtype: str) -
     first = next((x for x in operands if x.ndim), operands[0])
     if first.ndim != len(shape):
         return TensorType(shape, dtype, unknown_layout(shape))
-    spans_all = all_of(a == b for a, b in zip(first.shape, shape, strict=True))
+    spans_all = equal_shapes(first.shape, shape)
     if _is_dense(first):
         return TensorType(
             shape, dtype, Layout(layout_of(first).strides, both(layout_of(first).known, spans_all))

@@ -8,9 +8,9 @@ from shapesmt.rules.arguments import at_least, needs_dtype, needs_shape
 from shapesmt.rules.layouts import image_result, result_of
 from shapesmt.rules.registry import rule
 from shapesmt.spec.dtypes import DTYPES, FLOATS
-from shapesmt.spec.tensor import TensorType
+from shapesmt.spec.tensor import TensorType, equal_shapes
 from shapesmt.spec.tracing import require, unknown, unknown_if
-from shapesmt.terms import Int, both, either, product
+from shapesmt.terms import Int, either, product
 
 
 def _parameters(x: TensorType, *parameters: TensorType | None) -> None:
@@ -24,9 +24,7 @@ def _parameters(x: TensorType, *parameters: TensorType | None) -> None:
 
 
 def _trailing(x: TensorType, shape: Sequence[Int], weight: TensorType | None) -> None:
-    fits = 0 < len(shape) <= x.ndim and both(
-        *(a == b for a, b in zip(x.shape[-len(shape) :], shape, strict=True))
-    )
+    fits = bool(shape) and equal_shapes(x.shape[-len(shape) :], shape)
     require(fits, "{op} needs an input that ends in {}, got {}", shape, x.shape)
     needs_shape(weight, shape, "a weight")
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from importlib import resources
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, NoReturn, TypeVar
 
 from shapesmt.errors import SpecError, did_you_mean
 from shapesmt.spec.builder import running
@@ -53,10 +53,8 @@ class Rule:
             return tuple(replace(piece, values=values) for piece in result)
         return result
 
-    def _reject_keyword(self, name: str, keyword: str, value: object) -> None:
+    def _reject_keyword(self, name: str, keyword: str) -> NoReturn:
         """torch may have arguments that the rule lacks, so only a near miss is taken for a typo."""
-        if keyword == "device" and str(value) == "cpu" and not self.is_users:
-            return
         parameters = self.signature.parameters
         hint = did_you_mean(keyword, parameters, cutoff=0.8)
         if hint or self.is_users:
@@ -75,7 +73,9 @@ class Rule:
             elif keyword not in parameters and _KEYWORD_ALIASES.get(keyword) in parameters:
                 kwargs[_KEYWORD_ALIASES[keyword]] = kwargs.pop(keyword)
             elif keyword not in parameters and not takes_any:
-                self._reject_keyword(name, keyword, kwargs.pop(keyword))
+                if self.is_users or keyword != "device" or str(kwargs[keyword]) != "cpu":
+                    self._reject_keyword(name, keyword)
+                del kwargs[keyword]  # every tensor is on the CPU
         try:
             bound = self.signature.bind(*args, **kwargs)
         except TypeError as error:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from shapesmt.rules.arguments import Axes, Ints, at_least, axes, axis, listed, needs_rank, real_axis, spread
+from shapesmt.rules.broadcasting import with_rank
 from shapesmt.rules.layouts import (
     image_result,
     is_contiguous,
@@ -192,7 +193,7 @@ def expand_as(input: TensorType, other: TensorType) -> TensorType:
 def repeat(input: TensorType, *repeats: Ints) -> TensorType:
     counts = spread(repeats)
     require(len(counts) >= input.ndim, "{op} needs a count for each axis of {}, got {}", input.shape, counts)
-    shape = (1,) * (len(counts) - input.ndim) + input.shape
+    shape = with_rank(input.shape, len(counts))
     result = tuple(size * count for size, count in zip(shape, counts, strict=True))
     at_least(0, "each size", *result)
     return TensorType(result, input.dtype)
@@ -201,7 +202,7 @@ def repeat(input: TensorType, *repeats: Ints) -> TensorType:
 @rule(keeps="all")
 def tile(input: TensorType, *dims: Ints) -> TensorType:
     counts = spread(dims)
-    return repeat(input, (1,) * (input.ndim - len(counts)) + counts)
+    return repeat(input, with_rank(counts, input.ndim))
 
 
 @rule(keeps="all")

@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from shapesmt.errors import LimitError
-from shapesmt.terms import Bool, Int, product
+from shapesmt.terms import Bool, Int, all_of, product
 
 MAX_RANK = 64
 Shape = tuple[Int, ...]
+
+
+def equal_shapes(a: Sequence[Int], b: Sequence[Int]) -> Bool:
+    return len(a) == len(b) and all_of(x == y for x, y in zip(a, b, strict=True))
 
 
 class Layout(NamedTuple):

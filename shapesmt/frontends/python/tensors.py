@@ -27,7 +27,7 @@ from shapesmt.spec import arithmetic, tracing
 from shapesmt.spec.builder import Builder, missing, running
 from shapesmt.spec.constraints import Cases
 from shapesmt.spec.display import type_text
-from shapesmt.spec.tensor import TensorType
+from shapesmt.spec.tensor import TensorType, equal_shapes
 from shapesmt.terms import Bool, Formula, Node, Real, Term, all_of, any_of, both, select, substitute
 
 # For each Spec: the tensor type of each example that was bound, by the example's id. The example is kept
@@ -206,11 +206,7 @@ class _VaryingShape:
         return self._read(item)
 
     def __eq__(self, other: object) -> Any:
-        def equal(shape: tuple[Any, ...]) -> Bool:
-            sizes = unwrap(self.tensor.owner, other)
-            return len(shape) == len(sizes) and all_of(a == b for a, b in zip(shape, sizes, strict=True))
-
-        return self._read(equal)
+        return self._read(lambda shape: equal_shapes(shape, unwrap(self.tensor.owner, other)))
 
     def __ne__(self, other: object) -> Any:
         equal = self == other
