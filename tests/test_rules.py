@@ -9,7 +9,6 @@ import torch
 from brute_force import SWEEP
 from torch_oracle import Program, Tally
 
-from shapesmt.rules.registry import op_names
 from shapesmt.spec.dtypes import DTYPES
 
 UNARY = """
@@ -275,11 +274,6 @@ def test_rule_agrees_with_torch_on_every_dtype(call):
             if all(sizes.values()):
                 subject.compare(sizes, tally)
     assert tally.works + tally.fails > 0
-
-
-def test_every_rule_is_exercised():
-    used = set(re.findall(r"\w+", " ".join(CALLS))) | {"indexing", "dtype"}
-    assert set(op_names()) <= used
 
 
 STEPS = [

@@ -1,20 +1,9 @@
-"""Shape, dtype and layout rules, a file for each family. Importing a family registers it."""
+"""Shape, dtype and layout rules. Importing a family registers it."""
 
-from shapesmt.rules import (
-    data_dependent,
-    factories,
-    indexing,
-    joining,
-    norms,
-    operators,
-    pointwise,
-    products,
-    reductions,
-    views,
-    windows,
-)
+from importlib import import_module
+from pkgutil import iter_modules
 
-__all__ = [
-    "data_dependent", "factories", "indexing", "joining", "norms", "operators", "pointwise", "products",
-    "reductions", "views", "windows",
-]  # fmt: skip
+from shapesmt.rules import families
+
+for _family in iter_modules(families.__path__):
+    import_module(f"{families.__name__}.{_family.name}")

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import math
+from collections import namedtuple
 from collections.abc import Collection, Sequence
-from typing import TypeVar
+from functools import cache
+from typing import Any, TypeVar
 
 from shapesmt.spec import dtypes
 from shapesmt.spec.arithmetic import Number, compare
+from shapesmt.spec.builder import running
 from shapesmt.spec.tensor import Shape, TensorType, equal_shapes
-from shapesmt.spec.tracing import fail, require, unknown_if
-from shapesmt.terms import Int, Real, both
+from shapesmt.spec.tracing import fail, require, unknown, unknown_if
+from shapesmt.terms import Int, Real, any_of, both
 
 T = TypeVar("T", int, Int, TensorType)
 Ints = Int | Sequence[Int]
@@ -68,24 +72,47 @@ def needs_shape(x: TensorType | None, shape: Sequence[Int], name: str) -> None:
 def needs_dtype(dtype: str, allowed: Collection[str], unsure: Collection[str] = ()) -> None:
     """`unsure` dtypes work on some sizes or builds of torch and not on others."""
     if dtype in unsure and dtype not in allowed:
-        unknown_if(True, f"{{op}} on {dtype} has no rule")
-    else:
-        require(dtype in allowed, "{op} does not support {}", dtype)
+        unknown(f"{{op}} on {dtype} has no rule")
+    kernel_needs(dtype in allowed, "{op} does not support {}", dtype)
+
+
+def kernel_needs(holds: bool, template: str, *args: object) -> None:
+    """A check on dtypes, which torch may never reach if there is nothing to compute."""
+    if not holds:
+        empty = any_of(x.numel() == 0 for x in running.get().arguments)
+        unknown_if(empty, "{op} may not check the dtype of an empty tensor")
+        fail(template, *args)
 
 
 def same_dtype(first: TensorType, *others: TensorType | None) -> None:
     for other in others:
         if other is not None:
-            require(
+            kernel_needs(
                 other.dtype == first.dtype, "{op} needs one dtype, got {} and {}", first.dtype, other.dtype
             )
 
 
-def storable(value: Number, dtype: str) -> None:
+@cache
+def _result_type(fields: str) -> Any:
+    return namedtuple("Results", fields)
+
+
+def named(fields: str, *results: TensorType) -> tuple[TensorType, ...]:
+    """Several results, which torch also offers by name: `named("Q R", q, r)`."""
+    made: tuple[TensorType, ...] = _result_type(fields)(*results)
+    return made
+
+
+def storable(value: Number | complex, dtype: str) -> None:
     """A fill value must not overflow the dtype, as -1e9 does float16."""
-    if dtype == "bool" or (
-        dtype in dtypes.FLOATS and isinstance(value, float) and abs(value) == float("inf")
-    ):
+    if dtype == "bool":
+        return
+    if isinstance(value, complex):
+        require(dtype in dtypes.COMPLEX or not value.imag, "{op} cannot store {} in {}", value, dtype)
+        storable(value.imag, dtype)
+        value = value.real
+    dtype = dtypes.real_of(dtype)
+    if dtype in dtypes.FLOATS and isinstance(value, float) and not math.isfinite(value):
         return
     largest = dtypes.LARGEST_FLOATS.get(dtype, 0)
     low, high = dtypes.INTEGER_RANGES.get(dtype, (-largest, largest))

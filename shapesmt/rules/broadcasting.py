@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import reduce
 
 from shapesmt.spec import dtypes
 from shapesmt.spec.arithmetic import Scalar
@@ -10,7 +11,7 @@ from shapesmt.spec.tensor import Shape, TensorType
 from shapesmt.spec.tracing import hazard, require
 from shapesmt.terms import Bool, Formula, Int, Term, as_atom, both, either, negate, same, select, substitute
 
-Operand = TensorType | Scalar
+Operand = TensorType | Scalar | complex
 _MISMATCH = "{op} cannot broadcast {} with {}: sizes {} and {} differ, and neither is 1"
 _ACCIDENT = "{op} stretches an axis of size 1 to combine {} with {}"
 
@@ -65,5 +66,12 @@ def result_dtype(operands: Sequence[Operand]) -> str:
         elif isinstance(operand, bool | Formula):
             tiers[2].append("bool")
         else:
-            tiers[2].append("int64" if isinstance(operand, int | Term) else dtypes.DEFAULT)
-    return max((dtypes.promote_all(tier) for tier in tiers if tier), key=dtypes.category)
+            kind = "complex64" if isinstance(operand, complex) else dtypes.DEFAULT
+            tiers[2].append("int64" if isinstance(operand, int | Term) else kind)
+    return reduce(_outranked, [dtypes.promote_all(tier) for tier in reversed(tiers) if tier])
+
+
+def _outranked(weak: str, strong: str) -> str:
+    if dtypes.category(weak) <= dtypes.category(strong):
+        return strong
+    return dtypes.complex_of(strong) if strong in dtypes.FLOATS else weak

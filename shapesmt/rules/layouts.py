@@ -42,6 +42,11 @@ def result_of(inputs: Sequence[TensorType | None], shape: Shape, dtype: str) -> 
     return TensorType(shape, dtype, None if is_plain else unknown_layout(shape))
 
 
+def opaque(shape: Sequence[Int], dtype: str) -> TensorType:
+    """A result whose strides are not modelled."""
+    return TensorType(tuple(shape), dtype, unknown_layout(shape) if shape else None)
+
+
 def is_channels_first(x: TensorType) -> Bool:
     """Where torch is known not to take the tensor for channels-last.
 

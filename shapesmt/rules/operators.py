@@ -1,53 +1,38 @@
-"""Python's operators and attributes on tensors, as calls of rules."""
+"""Python's operators on tensors, as calls of rules."""
 
 from __future__ import annotations
 
-from shapesmt.errors import SpecError
-from shapesmt.rules.arguments import axis
-from shapesmt.rules.registry import rule
-from shapesmt.spec.tensor import Shape, TensorType
-from shapesmt.spec.tracing import require
-from shapesmt.terms import Int
+from typing import Any, NamedTuple
+
+from shapesmt.spec.tensor import TensorType
+
+
+class Operator(NamedTuple):
+    rule: str
+    # The method that Python calls on the right operand, if the left one is not a tensor.
+    reflected: str
+
 
 BINARY = {
-    "+": "add", "-": "sub", "*": "mul", "/": "div", "//": "floor_divide", "%": "remainder", "**": "pow",
-    "@": "matmul", "&": "bitwise_and", "|": "bitwise_or", "^": "bitwise_xor",
-    "==": "eq", "!=": "ne", "<": "lt", "<=": "le", ">": "gt", ">=": "ge",
+    "+": Operator("add", "__radd__"), "-": Operator("sub", "__rsub__"), "*": Operator("mul", "__rmul__"),
+    "/": Operator("div", "__rdiv__"), "//": Operator("floor_divide", "__rfloordiv__"),
+    "%": Operator("remainder", "__rmod__"), "**": Operator("pow", "__rpow__"),
+    "@": Operator("matmul", "__rmatmul__"), "&": Operator("bitwise_and", "__rand__"),
+    "|": Operator("bitwise_or", "__ror__"), "^": Operator("bitwise_xor", "__rxor__"),
+    "<<": Operator("bitwise_left_shift", "__rlshift__"), ">>": Operator("bitwise_right_shift", "__rrshift__"),
+    "==": Operator("eq", "eq"), "!=": Operator("ne", "ne"), "<": Operator("lt", "gt"),
+    "<=": Operator("le", "ge"), ">": Operator("gt", "lt"), ">=": Operator("ge", "le"),
 }  # fmt: skip
-UNARY = {"-": "neg", "~": "bitwise_not", "+": "detach"}
+UNARY = {"-": "neg", "~": "bitwise_not", "+": "positive"}
 # Written without parentheses.
-PROPERTIES = ("shape", "ndim", "dtype", "device", "T", "mT")
+PROPERTIES = ("shape", "ndim", "dtype", "device", "requires_grad", "T", "mT", "H", "mH", "real", "imag")
 
 
-def operator_rule(symbol: str) -> str:
-    if symbol not in BINARY:
-        raise SpecError(f"`{symbol}` is not supported on tensors")
-    return BINARY[symbol]
-
-
-@rule("Tensor.size", "Tensor.shape")
-def size(input: TensorType, dim: int | None = None) -> Int | Shape:
-    if dim is None:
-        return input.shape
-    require(input.ndim > 0, "a 0-dim tensor has no axis {}", dim)
-    return input.shape[axis(dim, input.ndim)]
-
-
-@rule("Tensor.dim", "Tensor.ndim")
-def rank(input: TensorType) -> int:
-    return input.ndim
-
-
-@rule()
-def numel(input: TensorType) -> Int:
-    return input.numel()
-
-
-@rule("Tensor.dtype")
-def dtype(input: TensorType) -> str:
-    return input.dtype
-
-
-@rule("Tensor.device")
-def device(input: TensorType) -> str:
-    return "cpu"
+def operator_call(symbol: str, left: Any, right: Any) -> tuple[str, list[Any]]:
+    """The method to call, and its arguments."""
+    operator = BINARY[symbol]
+    return (
+        (operator.rule, [left, right])
+        if isinstance(left, TensorType)
+        else (operator.reflected, [right, left])
+    )

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Literal, TypeVar
 
 from shapesmt.errors import Origin
@@ -63,6 +64,8 @@ class Builder:
         self.text = ""
         self.op = ""
         self.operands: Operands = ()
+        # The tensors that the running rule was given.
+        self.arguments: list[TensorType] = []
         # What holds at any sizes. Only these facts may shape a formula; see `constraints`.
         self.axioms = Facts()
         self.provenance = Provenance()
@@ -75,6 +78,8 @@ class Builder:
         # Facts found during a run wait until it is over, so that every rerun meets the same forks.
         self._declared_later: list[Bool] = []
         self._nesting = 0
+        self._memo: dict[object, tuple[Any, list[Callable[[], None]]]] = {}
+        self._effects: list[Callable[[], None]] | None = None
 
     @contextmanager
     def at(self, origin: Origin, text: str, op: str = "", operands: Operands = ()) -> Iterator[None]:
@@ -111,7 +116,30 @@ class Builder:
         self._recorded.add(identity)
         return is_new
 
+    def memoized(self, key: object, run: Callable[[], T]) -> T:
+        """Calls `run` once for each key and path. Later calls record the same things, at their own place."""
+        key, before = (key, self.path), (self.path, self._outcomes_drawn, self.provenance.generation)
+        result: T
+        if key in self._memo:
+            result, effects = self._memo[key]
+            for effect in effects:
+                effect()
+            return result
+        self._effects = effects = []
+        try:
+            result = run()
+        finally:
+            self._effects = None
+        if before[0] is self.path and before[1:] == (self._outcomes_drawn, self.provenance.generation):
+            self._memo[key] = result, effects
+        return result
+
+    def _remember(self, effect: Callable[..., None], *args: object) -> None:
+        if self._effects is not None:
+            self._effects.append(partial(effect, *args))
+
     def require(self, demand: Bool, message: Message) -> None:
+        self._remember(self.require, demand, message)
         when = self._path.condition
         if demand is not True and self._is_new("requirement", demand, when, self.origin[:2]):
             self.constraints.requirements.append(
@@ -121,12 +149,14 @@ class Builder:
             raise PathEnds(failed=True)
 
     def hazard(self, condition: Bool, message: Message) -> None:
+        self._remember(self.hazard, condition, message)
         condition = both(self._path.condition, condition)
         if condition is not False and self._is_new("hazard", condition):
             self.constraints.hazards.append(Hazard(condition, message, self.origin))
 
     def gap(self, condition: Bool, reason: str, doubts: Doubts = None) -> None:
         """`doubts` names the requirements that mean nothing there: the later ones, or all of them."""
+        self._remember(self.gap, condition, reason, doubts)
         condition = both(self._path.condition, condition)
         if condition is not False and self._is_new("gap", condition, reason, doubts):
             trusted = {None: None, "later": len(self.constraints.requirements), "all": 0}[doubts]

@@ -1,4 +1,4 @@
-"""torch's real dtypes, and how they combine."""
+"""torch's dtypes, and how they combine."""
 
 from __future__ import annotations
 
@@ -18,32 +18,63 @@ LARGEST_FLOATS = {
     "float64": (2 - 2**-52) * 2.0**1023,
 }
 INTEGERS = tuple(INTEGER_RANGES)
-FLOATS = tuple(LARGEST_FLOATS)
-NUMBERS = (*INTEGERS, *FLOATS)
+HALVES = ("float16", "bfloat16")
+FULL_FLOATS = ("float32", "float64")
+FLOATS = (*HALVES, *FULL_FLOATS)
+COMPLEX = ("complex64", "complex128")
+INEXACT = (*FLOATS, *COMPLEX)
+REALS = (*INTEGERS, *FLOATS)
+NUMBERS = (*REALS, *COMPLEX)
 DTYPES = ("bool", *NUMBERS)
+QUANTIZED = ("quint8", "qint8", "qint32")
+# Few kernels take these, so only the rules that say so do.
+RARE = ("complex32", "uint16", "uint32", "uint64", "float8_e4m3fn", "float8_e5m2", *QUANTIZED)
+ALL_DTYPES = (*DTYPES, *RARE)
 DEFAULT = "float32"
-ALIASES = {"half": "float16", "float": "float32", "double": "float64", "int": "int32", "long": "int64"}
+ALIASES = {
+    "short": "int16", "int": "int32", "long": "int64", "half": "float16", "float": "float32",
+    "double": "float64", "chalf": "complex32", "cfloat": "complex64", "cdouble": "complex128",
+}  # fmt: skip
+_REAL_PARTS = {"complex32": "float16", "complex64": "float32", "complex128": "float64"}
 
 
 def dtype_named(dtype: object) -> str:
     """Accepts a name, or one of torch's or NumPy's dtype objects."""
     name = str(dtype).removeprefix("torch.")
     name = ALIASES.get(name, name)
-    if name not in DTYPES:
-        hint = did_you_mean(name, DTYPES) if not name.startswith(("complex", "uint", "float8")) else ""
+    if name not in ALL_DTYPES:
+        hint = did_you_mean(name, ALL_DTYPES)
         raise SpecError(f"unknown dtype `{name}`{hint or '; the dtypes are ' + ', '.join(DTYPES)}")
     return name
 
 
 def category(dtype: str) -> int:
-    return 2 if dtype in FLOATS else int(dtype != "bool")
+    """0 for bool, 1 for integers, 2 for floats and 3 for complex numbers."""
+    return 3 if "complex" in dtype else 2 if "float" in dtype else int(dtype != "bool")
+
+
+def can_cast(source: str, target: str) -> bool:
+    """Whether an op may write a result of one dtype into a tensor of the other."""
+    return category(source) <= category(target)
+
+
+def real_of(dtype: str) -> str:
+    return _REAL_PARTS.get(dtype, dtype)
+
+
+def complex_of(dtype: str) -> str:
+    return {"float16": "complex32", "float64": "complex128"}.get(real_of(dtype), "complex64")
 
 
 def promote(a: str, b: str) -> str:
     pair = {a, b}
+    if len(pair) == 1:
+        return a
+    if pair & _REAL_PARTS.keys():
+        return complex_of(promote(real_of(a), real_of(b)))
     if pair == {"uint8", "int8"}:
         return "int16"
-    return "float32" if pair == {"float16", "bfloat16"} else max(pair, key=DTYPES.index)
+    return "float32" if pair == set(HALVES) else max(pair, key=ALL_DTYPES.index)
 
 
 def promote_all(dtypes: Iterable[str]) -> str:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
-from shapesmt.spec.tensor import TensorType
+from shapesmt.spec.tensor import ANY_VALUES, TensorType, tensors_in
 
 
 class Provenance:
@@ -14,31 +15,61 @@ class Provenance:
     def __init__(self) -> None:
         self._results: dict[object, Any] = {}
         self._constants: set[TensorType] = set()
+        self._sharing: dict[TensorType, set[TensorType]] = {}
+        self._overwritten: dict[TensorType, TensorType] = {}
+        # The type that these had may no longer be theirs.
+        self.retyped: set[TensorType] = set()
+        # Those that require grad because an op's input did. Any other that does is a leaf.
+        self.derived: set[TensorType] = set()
         # Changes whenever data may have been overwritten.
         self.generation = 0
 
     def canonical(self, call: object, result: Any) -> Any:
         """The result of the first equal call of a deterministic op."""
-        if all(x in self._constants for x in _tensors(call)):
-            self._constants.update(_tensors(result))
-        return self._results.setdefault((self.generation, _frozen(call)), result)
+        if all(x in self._constants for x in tensors_in(call)):
+            self._constants.update(tensors_in(result))
+        return self._results.setdefault((self.generation, frozen(call)), result)
 
     def is_constant(self, x: TensorType) -> bool:
-        """Whether the sizes alone decide its data, as they do for a causal mask."""
+        """Whether the sizes alone may decide its data, as they do for a causal mask."""
         return x in self._constants
 
+    def share(self, tensors: Iterable[TensorType]) -> None:
+        """These may be views of one storage."""
+        largest, *others = sorted((self._sharing.setdefault(x, {x}) for x in tensors), key=len, reverse=True)
+        for group in others:
+            if group is not largest:
+                largest |= group
+                self._sharing.update(dict.fromkeys(group, largest))
 
-def _tensors(value: object) -> Iterator[TensorType]:
+    def sharers(self, x: TensorType) -> set[TensorType]:
+        return self._sharing.get(x) or {x}
+
+    def overwrite(self, x: TensorType, *, retypes: bool = False) -> None:
+        """An op writes to `x`. If it `retypes`, it changes the shape, the strides or requires_grad too."""
+        self.generation += 1
+        stale = [other for other in self.sharers(x) if other not in self._overwritten]
+        if retypes:
+            self.retyped |= self.sharers(x)
+        for other in stale:
+            now = other if other.values is ANY_VALUES else replace(other, values=ANY_VALUES)
+            self._overwritten[other] = self._overwritten[now] = now
+            self._constants.add(now)
+            self.share([other, now])
+            if other in self.derived:
+                self.derived.add(now)
+
+    def current(self, x: TensorType) -> TensorType:
+        """`x` without the range of values that it had before it was overwritten."""
+        return self._overwritten.get(x, x)
+
+
+def frozen(value: object, *, by_type: bool = False) -> object:
+    """Arguments as a key. Tensors count as equal if they hold the same data, or else `by_type`."""
     if isinstance(value, TensorType):
-        yield value
-    elif isinstance(value, tuple | list):
-        for item in value:
-            yield from _tensors(item)
-
-
-def _frozen(value: object) -> object:
+        return value.key if by_type else value
     if isinstance(value, slice):
         return slice, value.start, value.stop, value.step
     if isinstance(value, tuple | list):
-        return type(value), *map(_frozen, value)
-    return (type(value), value) if isinstance(value, int | float) else value  # 1 is not 1.0
+        return type(value), *[frozen(item, by_type=by_type) for item in value]
+    return (type(value), value) if isinstance(value, int | float | complex) else value  # 1 is not 1.0

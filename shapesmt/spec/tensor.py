@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from shapesmt.errors import LimitError
+from shapesmt.spec.devices import CPU
 from shapesmt.terms import Bool, Int, all_of, product
 
 MAX_RANK = 64
@@ -46,6 +47,8 @@ class TensorType:
     dtype: str
     layout: Layout | None = None
     values: Values | None = ANY_VALUES
+    device: str = CPU
+    requires_grad: bool = False
 
     def __post_init__(self) -> None:
         if len(self.shape) > MAX_RANK:
@@ -57,3 +60,22 @@ class TensorType:
 
     def numel(self) -> Int:
         return product(self.shape)
+
+    @property
+    def key(self) -> object:
+        """Equal for equal types, whatever their data."""
+        return self.shape, self.dtype, self.layout, self.values, self.device, self.requires_grad
+
+
+def tensors_in(value: object) -> Iterator[TensorType]:
+    if isinstance(value, TensorType):
+        yield value
+    elif isinstance(value, tuple | list):
+        for item in value:
+            yield from tensors_in(item)
+
+
+def map_tensors(function: Callable[[TensorType], TensorType], value: Any) -> Any:
+    if isinstance(value, tuple | list):
+        return getattr(value, "_make", type(value))([map_tensors(function, item) for item in value])
+    return function(value) if isinstance(value, TensorType) else value

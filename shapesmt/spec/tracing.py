@@ -6,6 +6,7 @@ from typing import NoReturn
 
 from shapesmt.spec.builder import PathEnds, running
 from shapesmt.spec.constraints import Message
+from shapesmt.spec.tensor import TensorType
 from shapesmt.terms import Bool, Int, Term, same
 from shapesmt.terms.rewriting import Value
 
@@ -55,6 +56,14 @@ def unknown(reason: str) -> NoReturn:
     """Gives up on this path. Steps that do not use the result are still checked."""
     may_fail_if(True, reason)
     raise PathEnds(failed=False)
+
+
+def current(x: TensorType) -> TensorType:
+    """What is still known of a tensor, which an op may have changed in place."""
+    provenance = running.get().provenance
+    if x in provenance.retyped:
+        unknown("an earlier op may have changed this tensor's type in place; use that op's result instead")
+    return provenance.current(x)
 
 
 def branch(condition: Bool) -> bool:

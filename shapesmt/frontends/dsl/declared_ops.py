@@ -14,7 +14,9 @@ from shapesmt.frontends.dsl.expressions import Evaluator
 from shapesmt.frontends.dsl.functions import integer
 from shapesmt.frontends.dsl.names import Scope, check_names
 from shapesmt.frontends.dsl.syntax import Source, Syntax, Tree, kind_of
-from shapesmt.rules.registry import Rule, describe
+from shapesmt.rules.calls import call
+from shapesmt.rules.registry import Rule
+from shapesmt.rules.signatures import describe
 from shapesmt.spec import tracing
 from shapesmt.spec.builder import Builder
 from shapesmt.spec.dtypes import DEFAULT, dtype_named
@@ -95,7 +97,7 @@ class DeclaredOp:
             raise self._source.error(f"`{name}` cannot name a parameter", tree) from None
 
     def __call__(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
-        return self._rule(self._name, args, kwargs)
+        return call([self._rule], self._name, args, kwargs)[1]
 
     def _run(self, *args: Any, **kwargs: Any) -> TensorType | tuple[TensorType, ...]:
         self._builder.on_step()

@@ -15,9 +15,9 @@ from shapesmt.errors import LimitError, Origin, SpecError, did_you_mean
 from shapesmt.frontends.dsl.functions import Function, Text, integer, scalar
 from shapesmt.frontends.dsl.names import Scope, check_names, function_named
 from shapesmt.frontends.dsl.syntax import Source, Syntax, Tree, kind_of, parse_expression
-from shapesmt.rules import registry
-from shapesmt.rules.operators import PROPERTIES, UNARY, operator_rule
-from shapesmt.rules.registry import describe
+from shapesmt.rules import calls, registry
+from shapesmt.rules.operators import BINARY, PROPERTIES, UNARY, operator_call
+from shapesmt.rules.signatures import describe
 from shapesmt.spec import arithmetic, tracing
 from shapesmt.spec.arithmetic import Scalar
 from shapesmt.spec.builder import Builder, PathEnds, missing
@@ -268,7 +268,10 @@ class Evaluator:
         a, b = left[0], right[0]
         if isinstance(a, TensorType) or isinstance(b, TensorType):
             operands = [(self._text(first, last), value) for value, first, last in (left, right)]
-            return self._apply(operator_rule(symbol), [a, b], {}, operands, left[1], right[2])
+            name, args = operator_call(symbol, a, b)
+            return self._apply(
+                name, args, {}, operands, left[1], right[2], method=True, op=BINARY[symbol].rule
+            )
         if isinstance(a, tuple) and symbol == "+" and isinstance(b, tuple):
             return _limited(a + b)
         if isinstance(a, tuple) and symbol == "*" and isinstance(b, int):
@@ -402,10 +405,11 @@ class Evaluator:
         last: Tree,
         *,
         method: bool = False,
+        op: str = "",
     ) -> Any:
-        with self.builder.at(self._place(first, last), self.builder.text, name, _tensors(labelled)):
+        with self.builder.at(self._place(first, last), self.builder.text, op or name, _tensors(labelled)):
             try:
-                return registry.apply(name, args, kwargs, method=method)
+                return calls.apply(name, args, kwargs, method=method)
             except SpecError as error:
                 raise error.at(self.source.origin(first, last)) from None
 

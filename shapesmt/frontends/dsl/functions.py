@@ -11,7 +11,7 @@ from typing import Any
 
 from shapesmt.errors import SpecError
 from shapesmt.rules.layouts import unknown_layout
-from shapesmt.rules.registry import describe
+from shapesmt.rules.signatures import describe
 from shapesmt.spec import arithmetic, tracing
 from shapesmt.spec.arithmetic import Need, Scalar
 from shapesmt.spec.builder import running

@@ -16,7 +16,7 @@ from shapesmt.frontends.dsl.expressions import Evaluator
 from shapesmt.frontends.dsl.functions import BUILTINS, integer, message_of
 from shapesmt.frontends.dsl.names import Scope, check_names
 from shapesmt.frontends.dsl.syntax import Source, Syntax, Tree, kind_of, parse_spec
-from shapesmt.rules.registry import describe
+from shapesmt.rules.signatures import describe
 from shapesmt.smt import Deadline, OutOfTime
 from shapesmt.spec import tracing
 from shapesmt.spec.builder import Builder, missing

@@ -15,7 +15,7 @@ from shapesmt.errors import SpecError, did_you_mean
 from shapesmt.frontends.python.origins import caller
 from shapesmt.frontends.python.sizes import Context, Dim, ExampleAxis, Expression, Size, dim_call
 from shapesmt.frontends.python.tensors import Tensor, bound_examples, run, unwrap
-from shapesmt.rules.registry import describe
+from shapesmt.rules.signatures import describe
 from shapesmt.spec import tracing
 from shapesmt.spec.builder import Builder
 from shapesmt.spec.constraints import DimDeclaration, Extent

@@ -10,7 +10,8 @@ from typing import Any
 from shapesmt.errors import SpecError
 from shapesmt.frontends.python.origins import caller
 from shapesmt.frontends.python.tensors import op_function, rewrap, unwrap
-from shapesmt.rules.registry import RULES, Rule, describe
+from shapesmt.rules.registry import RULES, Rule
+from shapesmt.rules.signatures import describe
 from shapesmt.spec import arithmetic, tracing
 from shapesmt.spec.builder import running
 from shapesmt.spec.constraints import Cases
@@ -43,7 +44,7 @@ def op(
         raise SpecError(f"an op needs a public name, not {name!r}; pass name=...", caller())
     rule = Rule(partial(_run, function, lower, None if dtype is None else dtype_named(dtype)), is_users=True)
     rule.signature = inspect.signature(function)
-    RULES[name] = rule
+    RULES[name] = (rule,)
     return update_wrapper(op_function(name), function)
 
 

@@ -21,7 +21,7 @@ from shapesmt.frontends.python.sizes import (
     record_need,
     wrap,
 )
-from shapesmt.rules import registry
+from shapesmt.rules import calls, registry
 from shapesmt.rules.operators import BINARY, PROPERTIES
 from shapesmt.spec import arithmetic, tracing
 from shapesmt.spec.builder import Builder, missing, running
@@ -142,13 +142,19 @@ def run(builder: Builder, step: Callable[[], Any], op: str = "", operands: Seque
 
 
 def call(
-    builder: Builder, name: str, args: Sequence[Any], kwargs: Mapping[str, Any], *, method: bool = False
+    builder: Builder,
+    name: str,
+    args: Sequence[Any],
+    kwargs: Mapping[str, Any],
+    *,
+    method: bool = False,
+    op: str = "",
 ) -> Any:
     def step() -> Any:
         keywords = {key: unwrap(builder, value) for key, value in kwargs.items()}
-        return registry.apply(name, unwrap(builder, tuple(args)), keywords, method=method)
+        return calls.apply(name, unwrap(builder, tuple(args)), keywords, method=method)
 
-    return run(builder, step, name, [*args, *kwargs.values()])
+    return run(builder, step, op or name, [*args, *kwargs.values()])
 
 
 class Shape(tuple[Any, ...]):
@@ -284,7 +290,9 @@ class Tensor:
         return call(self.owner, "indexing", [self, index], {}, method=True)
 
     def _binary(self, symbol: str, other: object, *, reflected: bool = False) -> Any:
-        return call(self.owner, BINARY[symbol], [other, self] if reflected else [self, other], {})
+        operator = BINARY[symbol]
+        name = operator.reflected if reflected else operator.rule
+        return call(self.owner, name, [self, other], {}, method=True, op=operator.rule)
 
     def __neg__(self) -> Any:
         return self.neg()

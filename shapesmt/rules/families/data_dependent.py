@@ -5,26 +5,14 @@ from __future__ import annotations
 from functools import reduce
 
 from shapesmt.rules.broadcasting import Operand, broadcast, with_rank
+from shapesmt.rules.families.pointwise import select_elements
 from shapesmt.rules.layouts import unknown_layout
-from shapesmt.rules.pointwise import select_elements
+from shapesmt.rules.masks import count_true, is_restricted
 from shapesmt.rules.registry import rule
-from shapesmt.spec.builder import running
 from shapesmt.spec.dtypes import INTEGER_RANGES
 from shapesmt.spec.tensor import TensorType, Values
 from shapesmt.spec.tracing import between, fail, require
-from shapesmt.terms import Int, maximum, minimum, product, same, select
-
-
-def count_true(mask: TensorType) -> Int:
-    return between(0, mask.numel(), subject=mask, is_loose=_is_restricted(mask))
-
-
-def _is_restricted(x: TensorType) -> bool:
-    """Whether the elements cannot be chosen freely: the sizes decide them, or they are repeated."""
-    repeats = (
-        x.layout is not None and x.layout.known is not False and any(same(s, 0) for s in x.layout.strides)
-    )
-    return repeats or running.get().provenance.is_constant(x)
+from shapesmt.terms import maximum, minimum, product, select
 
 
 @rule("nonzero", "argwhere")
@@ -64,6 +52,6 @@ def unique(input: TensorType, sorted: bool = True) -> TensorType:
     low, high = INTEGER_RANGES.get(input.dtype, (0, 1 if input.dtype == "bool" else 2**64))
     most = input.numel() if high > 2**16 else minimum(input.numel(), high - low + 1)
     return TensorType(
-        (between(minimum(input.numel(), 1), most, (input, "unique"), is_loose=_is_restricted(input)),),
+        (between(minimum(input.numel(), 1), most, (input, "unique"), is_loose=is_restricted(input)),),
         input.dtype,
     )

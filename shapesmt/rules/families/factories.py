@@ -10,22 +10,22 @@ from shapesmt.rules.broadcasting import result_dtype
 from shapesmt.rules.layouts import pointwise_result
 from shapesmt.rules.registry import rule
 from shapesmt.spec.arithmetic import Number
-from shapesmt.spec.dtypes import DEFAULT, FLOATS, INTEGER_RANGES, NUMBERS, dtype_named
+from shapesmt.spec.dtypes import DEFAULT, FLOATS, INTEGER_RANGES, REALS, dtype_named
 from shapesmt.spec.tensor import ANY_VALUES, TensorType, Values
 from shapesmt.spec.tracing import branch, require, unknown_if
 from shapesmt.terms import Int, Term, both, ceildiv, negate, within
 
 
-@rule(is_random=True)
+@rule(is_random=True, is_factory=True)
 def empty(*size: Ints, dtype: str = DEFAULT) -> TensorType:
     shape = spread(size)
     at_least(0, "each size", *shape)
     return TensorType(shape, dtype_named(dtype))
 
 
-@rule("rand", "randn", is_random=True)
+@rule("rand", "randn", is_random=True, is_factory=True)
 def rand(*size: Ints, dtype: str = DEFAULT) -> TensorType:
-    needs_dtype(dtype_named(dtype), FLOATS, unsure=("bool", *NUMBERS))
+    needs_dtype(dtype_named(dtype), FLOATS, unsure=("bool", *REALS))
     return empty(*size, dtype=dtype)
 
 
@@ -35,31 +35,31 @@ def _filled(x: TensorType, value: Number | bool) -> TensorType:
     return replace(x, values=Values(value, value) if is_index else ANY_VALUES)  # type: ignore[arg-type]
 
 
-@rule()
+@rule(is_factory=True)
 def full(size: Sequence[Int], fill_value: Number | bool, *, dtype: str | None = None) -> TensorType:
     return _filled(empty(size, dtype=dtype or result_dtype([fill_value])), fill_value)
 
 
-@rule(is_random=True)
+@rule(is_random=True, is_factory=True)
 def empty_like(input: TensorType, *, dtype: str | None = None) -> TensorType:
     return pointwise_result([input], input.shape, dtype_named(dtype or input.dtype))
 
 
-@rule()
+@rule(is_factory=True)
 def full_like(input: TensorType, fill_value: Number | bool, *, dtype: str | None = None) -> TensorType:
     return _filled(empty_like(input, dtype=dtype), fill_value)
 
 
 def _constants(name: str, value: int) -> None:
-    @rule(name)
+    @rule(name, is_factory=True)
     def constant(*size: Ints, dtype: str = DEFAULT) -> TensorType:
         return _filled(empty(*size, dtype=dtype), value)
 
-    @rule(f"{name}_like")
+    @rule(f"{name}_like", is_factory=True)
     def constant_like(input: TensorType, *, dtype: str | None = None) -> TensorType:
         return full_like(input, value, dtype=dtype)
 
-    @rule(f"Tensor.new_{name}")
+    @rule(f"Tensor.new_{name}", is_factory=True)
     def new_constant(input: TensorType, *size: Ints, dtype: str | None = None) -> TensorType:
         return constant(*size, dtype=dtype or input.dtype)
 
@@ -68,7 +68,7 @@ _constants("zeros", 0)
 _constants("ones", 1)
 
 
-@rule()
+@rule(is_factory=True)
 def arange(
     *bounds: Int,
     start: Int | None = None,
@@ -83,7 +83,7 @@ def arange(
     is_each_once = len(given) == len(bounds) + len(named)
     require(is_known_form and is_each_once, "{op} takes an end alone, or a start, an end and perhaps a step")
     start, end, step = given.get("start", 0), given["end"], given.get("step", 1)
-    needs_dtype(dtype := dtype_named(dtype), NUMBERS)
+    needs_dtype(dtype := dtype_named(dtype), REALS)
     require(step != 0, "{op} needs a step other than 0")
     sign = 1 if branch(step > 0) else -1
     require(sign * (end - start) >= 0, "{op} cannot go from {} to {} in steps of {}", start, end, step)

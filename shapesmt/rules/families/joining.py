@@ -7,12 +7,12 @@ from dataclasses import replace
 from typing import Literal
 
 from shapesmt.rules.arguments import Ints, at_least, axis, needs_dtype, real_axis, storable, with_size
-from shapesmt.rules.indexing import part_of, select_index
+from shapesmt.rules.families.indexing import part_of, select_index
+from shapesmt.rules.families.views import flatten, unsqueeze
 from shapesmt.rules.layouts import image_result, is_channels_first, packed, result_of
 from shapesmt.rules.registry import rule
-from shapesmt.rules.views import flatten, unsqueeze
 from shapesmt.spec.arithmetic import Number
-from shapesmt.spec.dtypes import NUMBERS, promote_all
+from shapesmt.spec.dtypes import REALS, promote_all
 from shapesmt.spec.tensor import ANY_VALUES, Shape, TensorType, equal_shapes
 from shapesmt.spec.tracing import branch, concrete, require, simplified, unknown_if
 from shapesmt.terms import Int, any_of, both, ceildiv, either, maximum, minimum, product, total
@@ -148,7 +148,7 @@ def _check_border_mode(x: TensorType, count: int, mode: str, value: Number | Non
     supported = 1 <= count <= 3 and x.ndim - count in (1, 2)
     require(supported, "{op} in {} mode cannot pad {} axes of {}", mode, count, x.shape)
     if mode != "circular":
-        needs_dtype(x.dtype, NUMBERS)
+        needs_dtype(x.dtype, REALS)
         require(
             product(x.shape[-count - 1 :]) != 0,
             "{op} in {} mode allows only the batch of {} to be empty",

@@ -12,7 +12,7 @@ from shapesmt.rules.broadcasting import broadcast, broadcast_into
 from shapesmt.rules.layouts import packed, unknown_layout
 from shapesmt.rules.registry import rule
 from shapesmt.spec.arithmetic import Number
-from shapesmt.spec.dtypes import DTYPES, FLOATS, NUMBERS
+from shapesmt.spec.dtypes import DTYPES, FLOATS, REALS
 from shapesmt.spec.tensor import Shape, TensorType
 from shapesmt.spec.tracing import may_fail_if, require, unknown, unknown_if
 from shapesmt.terms import Bool, Int, all_of, both, either, negate, same
@@ -22,7 +22,7 @@ _INNER = "{op} needs equal inner sizes, got {} and {} in {} and {}"
 
 def _product(a: TensorType, b: TensorType, shape: Shape) -> TensorType:
     same_dtype(a, b)
-    needs_dtype(a.dtype, NUMBERS, unsure=DTYPES)
+    needs_dtype(a.dtype, REALS, unsure=DTYPES)
     return TensorType(shape, a.dtype, None if a.layout is None and b.layout is None else packed(shape))
 
 

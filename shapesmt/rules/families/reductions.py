@@ -6,10 +6,10 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from shapesmt.rules.arguments import Axes, axes, axis, listed, needs_dtype, with_size
+from shapesmt.rules.families.pointwise import elementwise
 from shapesmt.rules.layouts import result_of
-from shapesmt.rules.pointwise import elementwise
 from shapesmt.rules.registry import rule
-from shapesmt.spec.dtypes import FLOATS, NUMBERS, dtype_named
+from shapesmt.spec.dtypes import FLOATS, REALS, dtype_named
 from shapesmt.spec.tensor import Shape, TensorType, Values
 from shapesmt.spec.tracing import require, unknown, unknown_if
 from shapesmt.terms import Int, product, within
@@ -94,7 +94,7 @@ def _positions(like: TensorType, count: Int) -> TensorType:
 
 @rule("argmax", "argmin")
 def argmax(input: TensorType, dim: int | None = None, keepdim: bool = False) -> TensorType:
-    needs_dtype(input.dtype, NUMBERS)
+    needs_dtype(input.dtype, REALS)
     return _positions(_reduced(input, dim, keepdim, "int64"), _extent(input, dim))
 
 
@@ -124,7 +124,7 @@ def topk(
 ) -> ValuesAndIndices:
     dim, size = _along(input, dim)
     require(within(k, 0, size), "{op} cannot take {} elements from an axis of size {}", k, size)
-    needs_dtype(input.dtype, NUMBERS, unsure=("bool",))
+    needs_dtype(input.dtype, REALS, unsure=("bool",))
     return _ranked(input, with_size(input.shape, dim, k) if input.ndim else (), size)
 
 
@@ -145,7 +145,7 @@ def argsort(
 @rule("cumsum", "cumprod")
 def cumsum(input: TensorType, dim: int, *, dtype: str | None = None) -> TensorType:
     axis(dim, input.ndim)
-    needs_dtype(result := _accumulator(input, dtype), NUMBERS, unsure=("bool",))
+    needs_dtype(result := _accumulator(input, dtype), REALS, unsure=("bool",))
     return TensorType(input.shape, result)
 
 

@@ -8,10 +8,10 @@ from typing import Literal
 
 from shapesmt.rules.arguments import needs_dtype, needs_rank, storable
 from shapesmt.rules.broadcasting import Operand, broadcast, result_dtype
-from shapesmt.rules.layouts import layout_of, pointwise_result, result_of
+from shapesmt.rules.layouts import pointwise_result, result_of
+from shapesmt.rules.mutation import written
 from shapesmt.rules.registry import rule
 from shapesmt.spec.arithmetic import Number, compare
-from shapesmt.spec.builder import running
 from shapesmt.spec.dtypes import (
     ALIASES,
     DEFAULT,
@@ -19,12 +19,12 @@ from shapesmt.spec.dtypes import (
     FLOATS,
     INTEGER_RANGES,
     INTEGERS,
-    NUMBERS,
+    REALS,
     dtype_named,
 )
 from shapesmt.spec.tensor import ANY_VALUES, TensorType, Values
-from shapesmt.spec.tracing import may_fail_if, require, unknown, unknown_if
-from shapesmt.terms import Int, Term, any_of, both, either, maximum, minimum, negate
+from shapesmt.spec.tracing import may_fail_if, require, unknown
+from shapesmt.terms import Int, Term, either, maximum, minimum
 
 _BITS = ("bool", *INTEGERS)
 # "float" turns integers into floats; "same" keeps the promoted dtype.
@@ -57,7 +57,7 @@ def _binary(names: str, accepts: Collection[str], result: Result) -> None:
 
 
 _unary("sin cos tan tanh sigmoid exp expm1 log log1p log2 sqrt rsqrt reciprocal erf", DTYPES, "float")
-_unary("abs neg floor ceil round trunc", NUMBERS, "same")
+_unary("abs neg floor ceil round trunc", REALS, "same")
 _unary("sign", DTYPES, "same")
 _unary("isnan isinf isfinite logical_not", DTYPES, "bool")
 _unary("bitwise_not", _BITS, "same")
@@ -67,23 +67,12 @@ _binary("maximum minimum", DTYPES, "same")
 
 
 def _written(input: TensorType, result: TensorType, inplace: bool) -> TensorType:
-    if not inplace:
-        return result
-    (strides, known), empty = layout_of(input), input.numel() == 0
-    overlaps = any_of(both(size > 1, stride == 0) for size, stride in zip(input.shape, strides, strict=True))
-    may_fail_if(negate(known), "{op} writes in place to a tensor whose strides are not known")
-    require(
-        either(negate(known), negate(overlaps), empty), "{op} cannot write in place to an expanded tensor"
-    )
-    if input.values is not None and input.dtype not in FLOATS:
-        unknown_if(True, "{op} overwrites computed indices")
-    running.get().provenance.generation += 1
-    return replace(result, layout=input.layout)
+    return written(input, result) if inplace else result
 
 
 @rule("relu", "relu6")
 def relu(input: TensorType, inplace: bool = False) -> TensorType:
-    return _written(input, elementwise(input, accepts=NUMBERS), inplace)
+    return _written(input, elementwise(input, accepts=REALS), inplace)
 
 
 @rule("silu", "mish", "selu", "hardswish", "hardsigmoid")
@@ -168,12 +157,12 @@ def div(
 
 @rule("floor_divide", "remainder", "fmod")
 def floor_divide(input: Operand, other: Operand) -> TensorType:
-    result = elementwise(input, other, accepts=NUMBERS)
+    result = elementwise(input, other, accepts=REALS)
     if result.dtype in INTEGERS:
         empty = result.numel() == 0
-        if not isinstance(other, TensorType):
+        if not isinstance(other, TensorType | complex):
             require(either(compare("!=", other, 0), empty), "{op} divides integers by zero")
-        elif other.values is not None:
+        elif isinstance(other, TensorType) and other.values is not None:
             known = _range_of(other)
             may_fail_if(
                 known is None or known[0] <= 0, "the divisor of {op} is computed, and may hold a zero"
@@ -184,7 +173,7 @@ def floor_divide(input: Operand, other: Operand) -> TensorType:
 @rule("pow")
 def power(input: Operand, exponent: Operand) -> TensorType:
     result = elementwise(input, exponent)
-    needs_dtype(result.dtype, NUMBERS, unsure=("bool",))
+    needs_dtype(result.dtype, REALS, unsure=("bool",))
     if isinstance(exponent, int | Term) and result.dtype in INTEGERS:
         require(exponent >= 0, "{op} cannot raise integers to the negative power {}", exponent)
     if not isinstance(input, TensorType):

@@ -17,14 +17,15 @@ from shapesmt.rules.arguments import (
     without_axis,
 )
 from shapesmt.rules.broadcasting import broadcast
-from shapesmt.rules.data_dependent import count_true
+from shapesmt.rules.families.views import rearranged
+from shapesmt.rules.indices import check_indices
 from shapesmt.rules.layouts import layout_of, result_of, unknown_layout
-from shapesmt.rules.registry import describe, rule
-from shapesmt.rules.views import rearranged
+from shapesmt.rules.masks import count_true
+from shapesmt.rules.registry import rule
+from shapesmt.rules.signatures import describe
 from shapesmt.spec.tensor import Layout, Shape, TensorType, Values, equal_shapes
-from shapesmt.spec.tracing import may_fail_if, require, simplified, unknown
+from shapesmt.spec.tracing import require, simplified, unknown
 from shapesmt.terms import (
-    Bool,
     Int,
     Term,
     both,
@@ -32,7 +33,6 @@ from shapesmt.terms import (
     either,
     maximum,
     minimum,
-    negate,
     product,
     same,
     select,
@@ -111,26 +111,6 @@ def windows(input: TensorType, dimension: int, size: Int, step: Int) -> TensorTy
     return TensorType(
         shape, input.dtype, Layout((*with_size(strides, dim, strides[dim] * step), strides[dim]), known)
     )
-
-
-def check_indices(
-    index: TensorType, size: Int, *, wraps: bool = False, unused: Bool = False, unread: Bool = False
-) -> None:
-    """The caller's own indices are taken to be valid if any index is. Computed ones must be shown to be.
-
-    torch looks at no index if it is `unused`, and only at the axis if it is `unread`.
-    """
-    unused = either(unused, index.numel() == 0)
-    require(either(size >= 1, unused), "{op} cannot index an axis of size 0")
-    unused = either(unused, unread)
-    if index.values is None:
-        return
-    low, high, attained = index.values
-    fits = low is not None and high is not None and both(low >= (-size if wraps else 0), high < size)
-    if attained:
-        require(either(fits, unused), "{op} looks up indices {} to {} in an axis of size {}", low, high, size)
-    else:
-        may_fail_if(negate(either(fits, unused)), "the indices of {op} are computed, and may be out of range")
 
 
 @rule(keeps="some")

@@ -1,0 +1,93 @@
+"""The one way in which front ends call a rule."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from inspect import BoundArguments
+from typing import Any
+
+from shapesmt.errors import SpecError
+from shapesmt.rules import placement
+from shapesmt.rules.registry import Rule, overloads
+from shapesmt.rules.signatures import NotCovered, bind
+from shapesmt.spec.builder import running
+from shapesmt.spec.dtypes import RARE
+from shapesmt.spec.provenance import frozen
+from shapesmt.spec.tensor import TensorType, map_tensors, tensors_in
+from shapesmt.spec.tracing import current, unknown
+
+
+def apply(name: str, args: Sequence[object], kwargs: Mapping[str, object], *, method: bool = False) -> Any:
+    found = overloads(name, method=method)
+    if not found:
+        unknown(f"there is no rule for {name}; declare it as an op to give it one")
+    builder = running.get()
+    provenance, generation = builder.provenance, builder.provenance.generation
+    if generation:
+        args, kwargs = map_tensors(current, args), {k: map_tensors(current, v) for k, v in kwargs.items()}
+    if found[0].is_users:
+        return call(found, name, args, kwargs)[1]
+    arguments = (args, list(kwargs.items()))
+    tensors = list(tensors_in(arguments))
+    key = (found, name, frozen(arguments, by_type=True), tuple(map(tensors.index, tensors)))
+    rule, result, earlier = builder.memoized(key, lambda: (*call(found, name, args, kwargs), tensors))
+    if earlier is not tensors:
+        # The types are those of the earlier call, but the data is new.
+        same_place = dict(zip(earlier, tensors, strict=True))
+        result = map_tensors(lambda x: same_place.get(x) or replace(x), result)
+    if not rule.is_random and generation == provenance.generation:
+        result = provenance.canonical((name, method, builder.path, arguments), result)
+    results = list(tensors_in(result))
+    if results and (rule.aliases or rule.keeps):
+        provenance.share([*(tensors if rule.aliases else tensors[:1]), *results])
+    if any(x.requires_grad for x in tensors) and not rule.is_factory:
+        provenance.derived.update(x for x in results if x not in tensors)
+    return result
+
+
+def resolve(
+    rules: Sequence[Rule], name: str, args: Sequence[object], kwargs: Mapping[str, object]
+) -> tuple[Rule, BoundArguments]:
+    """The first overload that takes these arguments."""
+    errors: list[SpecError] = []
+    for rule in rules:
+        own = {k: v for k, v in kwargs.items() if not (rule.is_factory and k in placement.FACTORY_KEYWORDS)}
+        try:
+            return rule, bind(name, rule.signature, rule.hints, args, own)
+        except SpecError as error:
+            errors.append(error)
+    raise next((error for error in errors if isinstance(error, NotCovered)), errors[0])
+
+
+def call(
+    rules: Sequence[Rule], name: str, args: Sequence[object], kwargs: Mapping[str, object]
+) -> tuple[Rule, Any]:
+    try:
+        rule, bound = resolve(rules, name, args, kwargs)
+    except NotCovered as error:
+        unknown(error.cause)
+    builder, arguments = running.get(), bound.arguments
+    tensors = list(tensors_in(list(arguments.values())))
+    _check_common(rule, [*(x.dtype for x in tensors), arguments.get("dtype")])
+    device = placement.common_device(rule, arguments)
+    has_grad = not rule.is_factory and placement.tracks_grad(rule, arguments)
+    builder.arguments = tensors
+    result = rule.function(*bound.args, **bound.kwargs)
+    _check_common(rule, [x.dtype for x in tensors_in(result)])
+    if rule.keeps:
+        result = _with_values_of(tensors[0], result, keeps_all=rule.keeps == "all")
+    if rule.is_factory:
+        return rule, placement.made(result, kwargs, device)
+    return rule, placement.placed(rule, result, arguments, device, has_grad)
+
+
+def _check_common(rule: Rule, dtypes: Sequence[object]) -> None:
+    for dtype in dtypes:
+        if dtype in RARE and not rule.rare and not rule.is_users:
+            unknown(f"{{op}} has no rule for {dtype}")
+
+
+def _with_values_of(source: TensorType, result: Any, *, keeps_all: bool) -> Any:
+    values = source.values and source.values._replace(attained=source.values.attained and keeps_all)
+    return map_tensors(lambda x: x if x is source else replace(x, values=values), result)

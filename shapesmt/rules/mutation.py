@@ -1,0 +1,71 @@
+"""Ops that write in place."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import wraps
+from typing import Any
+
+from shapesmt.rules.layouts import layout_of
+from shapesmt.rules.registry import METHOD, overloads, rule
+from shapesmt.spec.builder import running
+from shapesmt.spec.dtypes import can_cast, category
+from shapesmt.spec.tensor import ANY_VALUES, TensorType, equal_shapes
+from shapesmt.spec.tracing import may_fail_if, require
+from shapesmt.terms import any_of, both, either, negate
+
+
+def written(target: TensorType, result: TensorType, *, allows_overlap: bool = False) -> TensorType:
+    """`target`, once an op has stored `result` in it."""
+    fits = equal_shapes(result.shape, target.shape)
+    require(fits, "{op} cannot write a result of shape {} in place to {}", result.shape, target.shape)
+    require(
+        can_cast(result.dtype, target.dtype),
+        "{op} cannot write {} in place to {}",
+        result.dtype,
+        target.dtype,
+    )
+    if target.layout is not None and not allows_overlap:
+        (strides, known), empty = layout_of(target), target.numel() == 0
+        expanded = any_of(both(n > 1, step == 0) for n, step in zip(target.shape, strides, strict=True))
+        may_fail_if(negate(known), "{op} writes in place to a tensor whose strides are not known")
+        require(
+            either(negate(known), negate(expanded), empty), "{op} cannot write in place to an expanded tensor"
+        )
+    builder = running.get()
+    provenance, sharers = builder.provenance, builder.provenance.sharers(target)
+    is_leaf = target.requires_grad and target not in provenance.derived
+    require(not is_leaf, "{op} cannot write in place to a leaf that requires grad")
+    grad = category(target.dtype) >= 2 and any(x.requires_grad for x in builder.arguments)
+    may_fail_if(
+        grad and len(sharers) > 1, "{op} writes in place to what may be a view, while autograd records"
+    )
+    may_fail_if(
+        any(x is not target and x in sharers for x in builder.arguments),
+        "{op} writes in place to memory that it may also read",
+    )
+    provenance.overwrite(target, retypes=grad != target.requires_grad)
+    after = replace(
+        target, values=result.values if result.dtype == target.dtype else ANY_VALUES, requires_grad=grad
+    )
+    provenance.share([target, after])
+    return after
+
+
+def in_place(names: str) -> None:
+    """Derives the method `name_` from the rules of each `name`."""
+    for name in names.split():
+        for source in overloads(name, method=True):
+            options = {**vars(source), "keeps": None, "aliases": True}
+            for derived in ("function", "signature", "hints"):
+                options.pop(derived, None)
+            rule(f"{METHOD}{name}_", **options)(_writing(source.function))
+
+
+def _writing(function: Callable[..., TensorType]) -> Callable[..., TensorType]:
+    @wraps(function)
+    def write(input: TensorType, *args: Any, **kwargs: Any) -> TensorType:
+        return written(input, function(input, *args, **kwargs))
+
+    return write

@@ -1,0 +1,89 @@
+"""Comparing a predicted result with the real one."""
+
+import torch
+
+from shapesmt.rules.layouts import layout_of
+from shapesmt.spec.tensor import TensorType, tensors_in
+from shapesmt.terms import Formula, Node, Real, Term
+
+from .samples import Call, is_ordinary, name_of, text_of
+
+
+def disagreement(prediction, sizes, actual, inputs):
+    """What is wrong with the prediction, or None. `inputs` are the tensors that torch was given."""
+    leaves = Call((actual,), {}).leaves()
+    counts = [
+        n for x in leaves for n in (x.shape if isinstance(x, torch.Tensor) else [x]) if isinstance(n, int)
+    ]
+    divisors = sorted({d for n in counts for d in range(1, min(n, 5000) + 1) if n % d == 0}, reverse=True)
+    problem = None
+    for value in prediction.evaluators(
+        sizes, [*map(int, counts), *divisors] if prediction.constraints.outcomes else ()
+    ):
+        arms = [result for path, result in prediction.cases.arms if value(path)]
+        found = _difference(arms[0], actual, value) if arms else "there is no result"
+        if not found:
+            return _unnoticed_view(prediction, arms[0], leaves, inputs)
+        problem = problem or found
+    return problem
+
+
+def _difference(ours, actual, value):
+    if isinstance(actual, tuple | list):
+        if not isinstance(ours, tuple | list) or len(ours) != len(actual):
+            return f"torch gives {len(actual)} results"
+        fields = getattr(type(actual), "__match_args__", ())
+        if tuple(fields) != getattr(ours, "_fields", ()):
+            return f"torch names its results {fields}"
+        found = (_difference(a, b, value) for a, b in zip(ours, actual, strict=True))
+        return next((f"result {i}: {problem}" for i, problem in enumerate(found) if problem), None)
+    if isinstance(actual, torch.Tensor):
+        return (
+            _tensor_difference(ours, actual, value)
+            if isinstance(ours, TensorType)
+            else "torch gives a tensor"
+        )
+    if isinstance(actual, float | complex):
+        return None if isinstance(ours, float | complex | Real) else "torch gives a float"
+    expected = name_of(actual) if isinstance(actual, torch.dtype | torch.device) else actual
+    kind = {Term: int, Formula: bool}.get(type(ours), type(ours))
+    is_equal = kind is type(expected) and (value(ours) if isinstance(ours, Node) else ours) == expected
+    return None if is_equal else f"torch gives {actual!r}"
+
+
+def _tensor_difference(ours, actual, value):
+    shape, real = [value(size) for size in ours.shape], f"torch gives {text_of(actual)}"
+    if (ours.dtype, shape) != (name_of(actual.dtype), list(actual.shape)) or not is_ordinary(actual):
+        return f"{real}, not {ours.dtype}{shape}"
+    if ours.requires_grad != actual.requires_grad:
+        return f"{real}, but we say requires_grad={ours.requires_grad}"
+    if not actual.numel():
+        return None
+    strides, known = layout_of(ours)
+    if value(known):
+        axes = [i for i, size in enumerate(shape) if size > 1 or ours.layout is None]
+        if any(value(strides[i]) != actual.stride(i) for i in axes):
+            claim = "exactly contiguous" if ours.layout is None else tuple(map(value, strides))
+            return f"{real}, but we say the strides are {claim}"
+    if ours.values and not actual.is_complex():
+        low, high = (None if end is None else value(end) for end in (ours.values.low, ours.values.high))
+        if (low is not None and actual.min().item() < low) or (
+            high is not None and actual.max().item() > high
+        ):
+            return f"torch gives values {actual.min()} to {actual.max()}, outside {low} to {high}"
+    return None
+
+
+def _unnoticed_view(prediction, result, leaves, inputs):
+    """A write through a view must not leave a stale range of values behind."""
+    sharers = prediction.builder.provenance.sharers
+    for ours, actual in zip(
+        tensors_in(result), (x for x in leaves if isinstance(x, torch.Tensor)), strict=True
+    ):
+        for source, real in zip(prediction.inputs, inputs, strict=True):
+            is_view = (
+                actual.numel() and actual.untyped_storage().data_ptr() == real.untyped_storage().data_ptr()
+            )
+            if is_view and source not in sharers(ours):
+                return "torch gives a view of an input, but the rule has neither `keeps` nor `aliases`"
+    return None

@@ -1,0 +1,144 @@
+"""What the sweep runs: the entries of torch's OpInfo database, their other spellings, and our own samples."""
+
+import pkgutil
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from functools import cache, partial, reduce
+from importlib import import_module
+from operator import attrgetter, getitem
+
+import torch
+import torch.nn.functional as F
+
+from shapesmt.rules.registry import METHOD, RULES
+
+from . import extra
+from .samples import Call
+
+
+@dataclass(frozen=True)
+class Entry:
+    """`rule` is a key of RULES, `oracle` the real function, and `samples` gives calls for a dtype."""
+
+    label: str
+    rule: str
+    oracle: Callable
+    samples: Callable[[torch.dtype], Iterable[Call]]
+    dtypes: tuple = (torch.float32,)
+    errors: Callable[[], Iterable[Call]] = field(default=tuple)
+    is_opinfo: bool = False
+    # Whether the rule's keywords are the oracle's own.
+    has_keywords: bool = True
+
+
+def torch_function(rule):
+    if rule.startswith(METHOD):
+        name = rule.removeprefix(METHOD)
+        member = getattr(torch.Tensor, name, None)
+        return getitem if name == "indexing" else member if callable(member) else attrgetter(name)
+    if rule.startswith(("aten.", "prim.", "quantized.")):
+        return attrgetter(rule)(torch.ops)
+    return getattr(F, rule, None) or attrgetter(rule)(torch)
+
+
+_EXTRA: list[Entry] = []
+
+
+def samples_of(*rules, oracle=None):
+    """Registers a generator of calls, as samples of each rule. `oracle` stands in for what torch lacks."""
+
+    def register(generate):
+        for rule in " ".join(rules).split():
+            function = oracle or torch_function(rule)
+            label = f"{rule}@{generate.__name__}"
+            _EXTRA.append(Entry(label, rule, function, lambda dtype: generate(), has_keywords=not oracle))
+        return generate
+
+    return register
+
+
+def add_entries(entries):
+    _EXTRA.extend(entries)
+
+
+# Entries whose name is not that of a function or a method.
+_METHODS = {
+    **{name: f"{name}_" for name in ("cauchy", "exponential", "geometric", "log_normal", "uniform")},
+    "normal@in_place": "normal_",
+    "__getitem__": "indexing",
+    "unfold": "unfold",
+}
+
+
+def _calls(info, dtype):
+    return [Call((s.input, *s.args), s.kwargs) for s in info.sample_inputs("cpu", dtype)]
+
+
+def _error_calls(info):
+    samples = [error.sample_input for error in info.error_inputs("cpu")] if info.error_inputs_func else []
+    return [Call((s.input, *s.args), s.kwargs) for s in samples]
+
+
+def _spelling(name):
+    """(rule, oracle) for one of torch's dotted names."""
+    name = name.removeprefix("torch.").removeprefix("ops.").removesuffix(".default")
+    rule = name.removeprefix("nn.functional.")
+    if not name.startswith("aten."):
+        function = reduce(lambda owner, part: getattr(owner, part, None), name.split("."), torch)
+        if callable(function) and not name.startswith("_"):
+            return rule, function
+        rule = METHOD + name if hasattr(torch.Tensor, name) else f"aten.{name}"
+    return rule, torch_function(rule) if rule in RULES else None
+
+
+def _from_opinfo(info):
+    label = info.name + f"@{info.variant_test_name}" * bool(info.variant_test_name)
+    dtypes = sorted(
+        info.supported_dtypes("cpu"), key=lambda d: (d != torch.float32, d != torch.int64, str(d))
+    )
+    entry = Entry(label, "", None, partial(_calls, info), tuple(dtypes), partial(_error_calls, info), True)
+    method = _METHODS.get(label)
+    rule, oracle = (METHOD + method, torch_function(METHOD + method)) if method else _spelling(info.name)
+    if label in _ADAPTERS:
+        entry = _adapted(entry, _ADAPTERS[label])
+    yield replace(entry, rule=rule, oracle=oracle)
+    others = [_spelling(alias.name) for alias in info.aliases]
+    for name in dict.fromkeys(name.removeprefix(METHOD) for name in (rule, *(name for name, _ in others))):
+        if hasattr(torch.Tensor, f"{name}_"):
+            others.append((f"{METHOD}{name}_", getattr(torch.Tensor, f"{name}_")))
+    for other, function in dict(others).items():
+        if other in RULES and other != rule:
+            yield replace(entry, label=f"{label}>{other}", rule=other, oracle=function, is_opinfo=False)
+
+
+def _adapted(entry, adapt):
+    return replace(
+        entry,
+        samples=lambda dtype: map(adapt, entry.samples(dtype)),
+        errors=lambda: map(adapt, entry.errors()),
+    )
+
+
+def _swapped(call):
+    return Call((call.args[1], call.args[0], *call.args[2:]), call.kwargs)
+
+
+# OpInfo puts the differentiable argument first, where the function itself has another order.
+_ADAPTERS = {
+    **{f"polygamma@polygamma_n_{n}": _swapped for n in range(5)},
+    "special.polygamma@special_polygamma_n_0": _swapped,
+    "nn.functional.embedding": _swapped,
+    "nn.functional.embedding_bag": _swapped,
+    "where": _swapped,
+    "normal@number_mean": _swapped,
+    "einsum": lambda call: Call((call.args[1], call.args[0]), {}),
+}
+
+
+@cache
+def all_entries():
+    from torch.testing._internal.common_methods_invocations import op_db
+
+    for module in pkgutil.iter_modules(extra.__path__):
+        import_module(f"{extra.__name__}.{module.name}")
+    return [*(entry for info in op_db for entry in _from_opinfo(info)), *_EXTRA]
