@@ -1,4 +1,4 @@
-"""Matrix products and attention."""
+"""Matrix products."""
 
 from __future__ import annotations
 
@@ -11,11 +11,9 @@ from shapesmt.rules.arguments import needs_dtype, needs_rank, same_dtype, spread
 from shapesmt.rules.broadcasting import broadcast, broadcast_into
 from shapesmt.rules.layouts import packed, unknown_layout
 from shapesmt.rules.registry import rule
-from shapesmt.spec.arithmetic import Number
 from shapesmt.spec.dtypes import DTYPES, FLOATS, REALS
 from shapesmt.spec.tensor import Shape, TensorType
-from shapesmt.spec.tracing import may_fail_if, require, unknown, unknown_if
-from shapesmt.terms import Bool, Int, all_of, both, either, negate, same
+from shapesmt.spec.tracing import require, unknown
 
 _INNER = "{op} needs equal inner sizes, got {} and {} in {} and {}"
 
@@ -105,58 +103,3 @@ def _labelled(term: str, x: TensorType) -> dict[str, Shape]:
             require(result[label][0] == shape[0], "{op} needs equal sizes for {} in {}", label, x.shape)
         result[label] = shape
     return result
-
-
-@rule()
-def scaled_dot_product_attention(
-    query: TensorType,
-    key: TensorType,
-    value: TensorType,
-    attn_mask: TensorType | None = None,
-    dropout_p: float = 0.0,
-    is_causal: bool = False,
-    scale: Number | None = None,
-    enable_gqa: bool = False,
-) -> TensorType:
-    same_dtype(query, key, value)
-    may_fail_if(not 0 <= dropout_p <= 1, "{op} has a dropout_p that is no probability")
-    require(
-        min(query.ndim, key.ndim, value.ndim) >= 2 + enable_gqa, "{op} needs more axes in {}", query.shape
-    )
-    needs_dtype(query.dtype, FLOATS, unsure=DTYPES)
-    q, k, v = query.shape, key.shape, value.shape
-    # With nothing to compute, torch returns at once and checks no further.
-    skipped = either(q[-2] == 0, value.numel() == 0)
-    if enable_gqa:
-        k, v = (_shared_heads(shape, q[-3], skipped) for shape in (k, v))
-    one_batch = len(q) == len(k) == len(v) and all_of(
-        both(q[i] == k[i], q[i] == v[i]) for i in range(len(q) - 2)
-    )
-    empty = either(*(x.numel() == 0 for x in (query, key, value)))
-    unknown_if(both(empty, negate(both(skipped, one_batch))), "{op} of this empty tensor has no rule")
-    require(
-        either(q[-1] == k[-1], skipped), "{op} needs equal query and key widths, got {} and {}", q[-1], k[-1]
-    )
-    unchecked = len(q) == 4 and both(k[-2] != v[-2], q[-1] == v[-1], negate(skipped))
-    unknown_if(
-        unchecked, "{op} has keys and values of different lengths, which its fused kernel does not check"
-    )
-    require(either(k[-2] == v[-2], skipped), "{op} needs as many values as keys, got {} and {}", v[-2], k[-2])
-    scores = (*broadcast(q[:-2], k[:-2]), q[-2], k[-2])
-    if attn_mask is not None:
-        needs_dtype(attn_mask.dtype, ("bool", "float32", query.dtype))
-        unknown_if(is_causal or attn_mask.ndim < 2, "{op} has no rule for this mask")
-        broadcast_into(attn_mask.shape, scores, "the mask", unless=skipped)
-    shape = (*broadcast(scores[:-2], v[:-2]), q[-2], v[-1])
-    return TensorType(shape, query.dtype, unknown_layout(shape))
-
-
-def _shared_heads(shape: Shape, heads: Int, skipped: Bool) -> Shape:
-    own = shape[-3]
-    if same(own, 0):
-        unknown("{op} without heads has no rule")
-    unknown_if(either(own == 0, heads == 0), "{op} without heads has no rule")
-    require(
-        either(heads % own == 0, skipped), "{op} needs the {} query heads to be a multiple of {}", heads, own
-    )
-    return (*shape[:-3], heads, *shape[-2:])
