@@ -8,7 +8,7 @@ from typing import Literal
 
 from shapesmt.rules.arguments import Ints, at_least, axis, needs_dtype, real_axis, storable, with_size
 from shapesmt.rules.families.indexing import part_of, select_index
-from shapesmt.rules.families.views import flatten, unsqueeze
+from shapesmt.rules.families.views import unsqueeze
 from shapesmt.rules.layouts import image_result, is_channels_first, packed, result_of
 from shapesmt.rules.registry import rule
 from shapesmt.spec.arithmetic import Number
@@ -98,14 +98,6 @@ def chunk(input: TensorType, chunks: Int, dim: int = 0) -> tuple[TensorType, ...
 def unbind(input: TensorType, dim: int = 0) -> tuple[TensorType, ...]:
     count = concrete(input.shape[real_axis(input, dim)], "the number of pieces from {op}")
     return (select_index(input, dim, 0),) * count if count else ()
-
-
-@rule(keeps="all")
-def repeat_interleave(input: TensorType, repeats: Int, dim: int | None = None) -> TensorType:
-    at_least(0, "repeats", repeats)
-    x = flatten(input) if dim is None else input
-    dim = real_axis(x, dim or 0)
-    return TensorType(with_size(x.shape, dim, x.shape[dim] * repeats), x.dtype)
 
 
 PadMode = Literal["constant", "reflect", "replicate", "circular"]
