@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from typing import Literal
 
@@ -10,15 +10,18 @@ from shapesmt.rules.arguments import needs_dtype, needs_rank, storable
 from shapesmt.rules.broadcasting import Operand, broadcast, result_dtype
 from shapesmt.rules.layouts import pointwise_result, result_of
 from shapesmt.rules.mutation import written
-from shapesmt.rules.registry import rule
+from shapesmt.rules.operators import BINARY
+from shapesmt.rules.registry import overloads, rule
 from shapesmt.spec.arithmetic import Number, compare
 from shapesmt.spec.dtypes import (
     ALIASES,
     DEFAULT,
     DTYPES,
     FLOATS,
+    INEXACT,
     INTEGER_RANGES,
     INTEGERS,
+    NUMBERS,
     REALS,
     dtype_named,
 )
@@ -40,7 +43,7 @@ def elementwise(*operands: Operand, accepts: Collection[str] = DTYPES, result: R
     shape, dtype = broadcast(*(x.shape for x in tensors)), result_dtype(operands)
     needs_dtype(dtype, accepts)
     if result != "same":
-        dtype = "bool" if result == "bool" else dtype if dtype in FLOATS else DEFAULT
+        dtype = "bool" if result == "bool" else dtype if dtype in INEXACT else DEFAULT
     return pointwise_result(tensors, shape, dtype)
 
 
@@ -57,13 +60,15 @@ def _binary(names: str, accepts: Collection[str], result: Result) -> None:
 
 
 _unary("sin cos tan tanh sigmoid exp expm1 log log1p log2 sqrt rsqrt reciprocal erf", DTYPES, "float")
-_unary("abs neg floor ceil round trunc", REALS, "same")
+_unary("neg", NUMBERS, "same")
+_unary("abs floor ceil round trunc", REALS, "same")
 _unary("sign", DTYPES, "same")
 _unary("isnan isinf isfinite logical_not", DTYPES, "bool")
 _unary("bitwise_not", _BITS, "same")
 _binary("eq ne lt le gt ge logical_and logical_or logical_xor", DTYPES, "bool")
 _binary("bitwise_and bitwise_or bitwise_xor", _BITS, "same")
-_binary("maximum minimum", DTYPES, "same")
+_binary("bitwise_left_shift bitwise_right_shift", INTEGERS, "same")
+_binary("maximum minimum", ("bool", *REALS), "same")
 
 
 def _written(input: TensorType, result: TensorType, inplace: bool) -> TensorType:
@@ -179,6 +184,23 @@ def power(input: Operand, exponent: Operand) -> TensorType:
     if not isinstance(input, TensorType):
         return TensorType(result.shape, result.dtype)
     return result
+
+
+@rule(keeps="all")
+def positive(input: TensorType) -> TensorType:
+    require(input.dtype != "bool", "{op} does not support bool")
+    return input
+
+
+def _reflected(name: str, function: Callable[..., TensorType]) -> None:
+    @rule(f"Tensor.{name}", cpu_scalars=True)
+    def reflected(input: TensorType, other: Operand) -> TensorType:
+        return function(other, input)
+
+
+for _operator in BINARY.values():
+    if _operator.reflected.startswith("__") and _operator.rule != "matmul":
+        _reflected(_operator.reflected, overloads(_operator.rule)[0].function)
 
 
 @rule()
