@@ -25,3 +25,15 @@ def check_indices(
         require(either(fits, unused), "{op} looks up indices {} to {} in an axis of size {}", low, high, size)
     else:
         may_fail_if(negate(either(fits, unused)), "the indices of {op} are computed, and may be out of range")
+
+
+def check_range(x: TensorType, least: Int, most: Int, name: str) -> None:
+    """Like `check_indices`, for integers that are not positions on an axis, such as lengths."""
+    if x.values is None:
+        return
+    low, high, attained = x.values
+    fits = either(x.numel() == 0, low is not None and high is not None and both(low >= least, high <= most))
+    if attained:
+        require(fits, "{op} needs {} from {} to {}, got {} to {}", name, least, most, low, high)
+    else:
+        may_fail_if(negate(fits), f"the {name} of {{op}} are computed, and may be out of range")
