@@ -1,165 +1,202 @@
-"""Ops that work along axes: reductions, scans, softmax and sorting."""
+"""Reductions.
+
+Their results are contiguous, whatever the strides of the input.
+"""
 
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import NamedTuple
 
-from shapesmt.rules.arguments import Axes, axes, axis, listed, needs_dtype, with_size
-from shapesmt.rules.families.pointwise import elementwise
-from shapesmt.rules.layouts import result_of
+from shapesmt.rules.arguments import Axes, axes, listed, named, needs_dtype, needs_rank
+from shapesmt.rules.broadcasting import broadcast, result_dtype
+from shapesmt.rules.layouts import pointwise_result
+from shapesmt.rules.masks import is_restricted
 from shapesmt.rules.registry import rule
-from shapesmt.spec.dtypes import FLOATS, REALS, dtype_named
-from shapesmt.spec.tensor import Shape, TensorType, Values
-from shapesmt.spec.tracing import require, unknown, unknown_if
-from shapesmt.terms import Int, product, within
+from shapesmt.spec.dtypes import DEFAULT, FLOATS, INEXACT, NUMBERS, RARE, REALS, dtype_named
+from shapesmt.spec.tensor import TensorType, Values
+from shapesmt.spec.tracing import require
+from shapesmt.terms import Int, product
+
+ORDERED = ("bool", *REALS)
 
 
-class ValuesAndIndices(NamedTuple):
-    values: TensorType
-    indices: TensorType
-
-
-def _chosen(x: TensorType, dim: Axes | None) -> list[int]:
+def chosen_axes(x: TensorType, dim: Axes | None) -> list[int]:
+    """No axes at all stand for every axis."""
     return axes(dim, x.ndim) if dim is not None and listed(dim) else list(range(x.ndim))
 
 
-def _reduced(x: TensorType, dim: Axes | None, keepdim: bool, dtype: str) -> TensorType:
-    chosen = _chosen(x, dim)
+def reduced(x: TensorType, dim: Axes | None, keepdim: bool, dtype: str) -> TensorType:
+    chosen = chosen_axes(x, dim)
     shape = tuple(1 if i in chosen else size for i, size in enumerate(x.shape) if keepdim or i not in chosen)
-    return result_of([x], shape, dtype)
+    return TensorType(shape, dtype)
 
 
-def _extent(x: TensorType, dim: Axes | None) -> Int:
-    """How many elements go into each result; an extreme of none does not exist."""
-    count = product(x.shape[i] for i in _chosen(x, dim) if x.ndim)
-    require(count != 0, "{op} cannot reduce over an empty axis of {}", x.shape)
-    return count
+def extent(x: TensorType, dim: Axes | None) -> Int:
+    """How many elements go into each result."""
+    return product(x.shape[i] for i in chosen_axes(x, dim) if x.ndim)
 
 
-def _accumulator(x: TensorType, dtype: str | None) -> str:
-    return dtype_named(dtype) if dtype else x.dtype if x.dtype in FLOATS else "int64"
+def needs_elements(x: TensorType, dim: Axes | None) -> None:
+    require(extent(x, dim) != 0, "{op} cannot reduce over an empty axis of {}", x.shape)
+
+
+def accumulator(x: TensorType, dtype: str | None) -> str:
+    return dtype_named(dtype) if dtype else x.dtype if x.dtype in INEXACT else "int64"
+
+
+def inexact(dtype: str) -> str:
+    return dtype if dtype in INEXACT else DEFAULT
+
+
+def picked_from(x: TensorType, result: TensorType) -> TensorType:
+    """The result holds copies of some elements of `x`."""
+    return replace(result, values=x.values and x.values._replace(attained=False))
+
+
+def positions_in(x: TensorType, dim: int | None, like: TensorType) -> TensorType:
+    return replace(like, dtype="int64", values=Values(0, extent(x, dim) - 1, attained=not is_restricted(x)))
+
+
+def with_positions(x: TensorType, dim: int, values: TensorType) -> tuple[TensorType, ...]:
+    return named("values indices", values, positions_in(x, dim, values))
+
+
+def pick(x: TensorType, dim: Axes | None, keepdim: bool) -> TensorType:
+    """One element from each slice, such as the largest."""
+    needs_elements(x, dim)
+    return picked_from(x, reduced(x, dim, keepdim, x.dtype))
 
 
 @rule("sum")
 def total(
-    input: TensorType, dim: Axes | None = None, keepdim: bool = False, *, dtype: str | None = None
+    input: TensorType, dim: Axes | None, keepdim: bool = False, *, dtype: str | None = None
 ) -> TensorType:
-    return _reduced(input, dim, keepdim, _accumulator(input, dtype))
+    result = reduced(input, dim, keepdim, accumulator(input, dtype))
+    is_count = (input.dtype, result.dtype) == ("bool", "int64")
+    return replace(result, values=Values(0, extent(input, dim), attained=False)) if is_count else result
+
+
+@rule("sum")
+def total_of_all(input: TensorType, *, dtype: str | None = None) -> TensorType:
+    return total(input, None, dtype=dtype)
 
 
 @rule()
-def prod(
-    input: TensorType, dim: int | None = None, keepdim: bool = False, *, dtype: str | None = None
+def nansum(
+    input: TensorType, dim: Axes | None = None, keepdim: bool = False, *, dtype: str | None = None
 ) -> TensorType:
+    needs_dtype(input.dtype, ORDERED)
+    if input.dtype in FLOATS:
+        needs_dtype(accumulator(input, dtype), ORDERED)
     return total(input, dim, keepdim, dtype=dtype)
 
 
 @rule()
+def prod(input: TensorType, dim: int, keepdim: bool = False, *, dtype: str | None = None) -> TensorType:
+    return reduced(input, dim, keepdim, accumulator(input, dtype))
+
+
+@rule("prod")
+def prod_of_all(input: TensorType, *, dtype: str | None = None) -> TensorType:
+    return TensorType((), accumulator(input, dtype))
+
+
+@rule()
 def mean(
+    input: TensorType, dim: Axes | None, keepdim: bool = False, *, dtype: str | None = None
+) -> TensorType:
+    result = dtype_named(dtype or input.dtype)
+    require(result in INEXACT, "{op} does not support {}", result)
+    return reduced(input, dim, keepdim, result)
+
+
+@rule("mean")
+def mean_of_all(input: TensorType, *, dtype: str | None = None) -> TensorType:
+    return mean(input, None, dtype=dtype)
+
+
+@rule()
+def nanmean(
     input: TensorType, dim: Axes | None = None, keepdim: bool = False, *, dtype: str | None = None
 ) -> TensorType:
-    needs_dtype(result := dtype_named(dtype or input.dtype), FLOATS)
-    return _reduced(input, dim, keepdim, result)
+    for used in (input.dtype, dtype_named(dtype or input.dtype)):
+        needs_dtype(used, FLOATS)
+    return mean(input, dim, keepdim, dtype=dtype)
 
 
-@rule("var", "std")
-def var(
-    input: TensorType,
-    dim: Axes | None = None,
-    unbiased: bool = True,
-    keepdim: bool = False,
-    *,
-    correction: float = 1,
-) -> TensorType:
-    return mean(input, dim, keepdim)
+@rule("logsumexp special.logsumexp")
+def logsumexp(input: TensorType, dim: Axes, keepdim: bool = False) -> TensorType:
+    if not listed(dim) and input.ndim and not keepdim:
+        require(input.numel() == 0, "{op} needs at least one axis")
+    return reduced(input, dim, keepdim, inexact(input.dtype))
 
 
-@rule("any", "all")
+@rule("any all")
 def truth(input: TensorType, dim: Axes | None = None, keepdim: bool = False) -> TensorType:
-    if dim is not None and not listed(dim):
-        unknown("{op} over an empty list of axes has no rule")
-    return _reduced(input, dim, keepdim, "uint8" if input.dtype == "uint8" else "bool")
+    dtype = "uint8" if input.dtype == "uint8" else "bool"
+    if dim is not None and not listed(dim):  # unlike the other reductions, these then reduce nothing
+        return TensorType(input.shape, dtype)
+    return reduced(input, dim, keepdim, dtype)
 
 
-@rule("amax", "amin", keeps="some")
-def amax(input: TensorType, dim: Axes | None = None, keepdim: bool = False) -> TensorType:
-    _extent(input, dim)
-    return _reduced(input, dim, keepdim, input.dtype)
+@rule("count_nonzero Tensor.count_nonzero")
+def count_nonzero(input: TensorType, dim: Axes | None = None) -> TensorType:
+    return total(replace(input, dtype="bool"), dim)
 
 
-def _positions(like: TensorType, count: Int) -> TensorType:
-    return replace(like, dtype="int64", values=Values(0, count - 1))
+@rule("Tensor.count_nonzero")
+def count_nonzero_over(input: TensorType, *dim: int) -> TensorType:
+    return count_nonzero(input, dim)
 
 
-@rule("argmax", "argmin")
+@rule("amax amin")
+def amax(input: TensorType, dim: Axes | None = (), keepdim: bool = False) -> TensorType:
+    result = pick(input, dim, keepdim)
+    needs_dtype(input.dtype, ORDERED)
+    return result
+
+
+@rule()
+def aminmax(input: TensorType, *, dim: int | None = None, keepdim: bool = False) -> tuple[TensorType, ...]:
+    return named("min max", amax(input, dim, keepdim), amax(input, dim, keepdim))
+
+
+@rule("max min")
+def extreme(input: TensorType, dim: int, keepdim: bool = False) -> tuple[TensorType, ...]:
+    return with_positions(input, dim, amax(input, dim, keepdim))
+
+
+@rule("max min", cpu_scalars=True)
+def extreme_of_two(input: TensorType, other: TensorType) -> TensorType:
+    shape, dtype = broadcast(input.shape, other.shape), result_dtype([input, other])
+    require(dtype in ORDERED, "{op} does not support {}", dtype)
+    return pointwise_result([input, other], shape, dtype)
+
+
+@rule("max min")
+def extreme_of_all(input: TensorType) -> TensorType:
+    return amax(input)
+
+
+@rule("argmax argmin")
 def argmax(input: TensorType, dim: int | None = None, keepdim: bool = False) -> TensorType:
+    result = pick(input, dim, keepdim)
     needs_dtype(input.dtype, REALS)
-    return _positions(_reduced(input, dim, keepdim, "int64"), _extent(input, dim))
+    return positions_in(input, dim, result)
 
 
-@rule("max", "min")
-def extreme(
-    input: TensorType, dim: int | TensorType | None = None, keepdim: bool = False
-) -> TensorType | ValuesAndIndices:
-    if isinstance(dim, TensorType):
-        return elementwise(input, dim)
-    values = amax(input, dim, keepdim)
-    return values if dim is None else ValuesAndIndices(values, _positions(values, _extent(input, dim)))
-
-
-def _along(x: TensorType, dim: int) -> tuple[int, Int]:
-    dim = axis(dim, x.ndim)
-    return dim, x.shape[dim] if x.ndim else 1
-
-
-def _ranked(x: TensorType, shape: Shape, count: Int) -> ValuesAndIndices:
-    values = result_of([x], shape, x.dtype)
-    return ValuesAndIndices(values, _positions(values, count))
-
-
-@rule()
-def topk(
-    input: TensorType, k: Int, dim: int = -1, largest: bool = True, sorted: bool = True
-) -> ValuesAndIndices:
-    dim, size = _along(input, dim)
-    require(within(k, 0, size), "{op} cannot take {} elements from an axis of size {}", k, size)
-    needs_dtype(input.dtype, REALS, unsure=("bool",))
-    return _ranked(input, with_size(input.shape, dim, k) if input.ndim else (), size)
-
-
-@rule()
-def sort(
-    input: TensorType, dim: int = -1, descending: bool = False, *, stable: bool = False
-) -> ValuesAndIndices:
-    return _ranked(input, input.shape, _along(input, dim)[1])
-
-
-@rule()
-def argsort(
-    input: TensorType, dim: int = -1, descending: bool = False, *, stable: bool = False
+@rule(rare=True)
+def hash_tensor(
+    input: TensorType, dim: Axes | None = (), *, keepdim: bool = False, mode: int = 0
 ) -> TensorType:
-    return sort(input, dim).indices
+    needs_elements(input, dim)
+    require(mode == 0, "{op} has only the mode 0, got {}", mode)
+    needs_dtype(input.dtype, ORDERED, unsure=RARE)
+    return reduced(input, dim, keepdim, "uint64")
 
 
-@rule("cumsum", "cumprod")
-def cumsum(input: TensorType, dim: int, *, dtype: str | None = None) -> TensorType:
-    axis(dim, input.ndim)
-    needs_dtype(result := _accumulator(input, dtype), REALS, unsure=("bool",))
-    return TensorType(input.shape, result)
-
-
-@rule("softmax", "log_softmax")
-def softmax(input: TensorType, dim: int, dtype: str | None = None) -> TensorType:
-    axis(dim, input.ndim)
-    result = dtype_named(dtype or input.dtype)
-    if result not in FLOATS:
-        require(input.numel() == 0, "{op} does not support {}", result)
-        unknown_if(True, f"{{op}} of an empty {result} tensor has no rule")
-    return TensorType(input.shape, result)
-
-
-@rule("tril", "triu")
-def tril(input: TensorType, diagonal: Int = 0) -> TensorType:
-    require(input.ndim >= 2, "{op} needs at least 2 axes, got {}", input.shape)
-    return result_of([input], input.shape, input.dtype)
+@rule()
+def trace(input: TensorType) -> TensorType:
+    needs_rank(input, 2)
+    needs_dtype(input.dtype, NUMBERS)
+    return TensorType((), accumulator(input, None))

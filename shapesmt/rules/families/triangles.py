@@ -1,0 +1,18 @@
+"""Triangular parts."""
+
+from __future__ import annotations
+
+from shapesmt.rules.mutation import in_place
+from shapesmt.rules.registry import rule
+from shapesmt.spec.tensor import TensorType
+from shapesmt.spec.tracing import require
+from shapesmt.terms import Int
+
+
+@rule("tril triu")
+def tril(input: TensorType, diagonal: Int = 0) -> TensorType:
+    require(input.ndim >= 2, "{op} needs at least 2 axes, got {}", input.shape)
+    return TensorType(input.shape, input.dtype)
+
+
+in_place("tril triu")
