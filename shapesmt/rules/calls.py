@@ -57,6 +57,9 @@ def resolve(
             return rule, bind(name, rule.signature, rule.hints, args, own)
         except SpecError as error:
             errors.append(error)
+    # An overload that lacks a keyword which another one has was not the one meant.
+    known = [len(kwargs.keys() & rule.signature.parameters.keys()) for rule in rules]
+    errors = [error for error, count in zip(errors, known, strict=True) if count == max(known)]
     raise next((error for error in errors if isinstance(error, NotCovered)), errors[0])
 
 

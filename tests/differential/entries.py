@@ -79,12 +79,22 @@ def _error_calls(info):
     return [Call((s.input, *s.args), s.kwargs) for s in samples]
 
 
+def _either_form(plain, functional, *args, **kwargs):
+    """One rule stands for both functions, so it takes the arguments that either does."""
+    try:
+        return plain(*args, **kwargs)
+    except TypeError:
+        return functional(*args, **kwargs)
+
+
 def _spelling(name):
     """(rule, oracle) for one of torch's dotted names."""
     name = name.removeprefix("torch.").removeprefix("ops.").removesuffix(".default")
     rule = name.removeprefix("nn.functional.")
     if not name.startswith("aten."):
         function = reduce(lambda owner, part: getattr(owner, part, None), name.split("."), torch)
+        if name in ("softmax", "log_softmax"):
+            return rule, partial(_either_form, function, getattr(F, name))
         if callable(function) and not name.startswith("_"):
             return rule, function
         rule = METHOD + name if hasattr(torch.Tensor, name) else f"aten.{name}"

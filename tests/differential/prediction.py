@@ -12,7 +12,7 @@ from shapesmt.rules.registry import METHOD, overloads
 from shapesmt.spec.builder import Builder
 from shapesmt.spec.constraints import Constraints, DimDeclaration, Extent
 from shapesmt.spec.dtypes import ALL_DTYPES
-from shapesmt.spec.tensor import Layout, TensorType, Values
+from shapesmt.spec.tensor import MAX_RANK, Layout, TensorType, Values
 from shapesmt.terms import Evaluator
 
 from .samples import is_ordinary, is_plain, name_of, resized
@@ -29,7 +29,11 @@ def translated(leaf, *, computed=False):
     if isinstance(leaf, torch.Tensor):
         if not is_ordinary(leaf) or name_of(leaf.dtype) not in ALL_DTYPES:
             raise Untranslatable(f"a tensor of {leaf.layout} and {leaf.dtype}")
-        has_range = computed and leaf.dtype in (torch.int32, torch.int64) and leaf.numel()
+        if leaf.ndim > MAX_RANK:
+            raise Untranslatable(f"a tensor of rank {leaf.ndim}")
+        has_range = (
+            computed and leaf.dtype in (torch.int32, torch.int64) and leaf.numel() and not leaf.is_meta
+        )
         return TensorType(
             tuple(leaf.shape),
             name_of(leaf.dtype),

@@ -37,6 +37,8 @@ def diff(
     prepend: TensorType | None = None,
     append: TensorType | None = None,
 ) -> TensorType:
+    if not -input.ndim <= dim < input.ndim:
+        unknown_if(n == 0, "{op} with n=0 may not check its axis")
     dim = real_axis(input, dim)
     at_least(0, "n", n)
     ends = [x for x in (prepend, append) if x is not None]

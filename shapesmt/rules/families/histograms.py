@@ -34,6 +34,7 @@ def histc(input: TensorType, bins: Int = 100, min: Number = 0, max: Number = 0) 
 
 def _even_edges(x: TensorType, counts: Sequence[Int], ends: Sequence[Number] | None) -> list[TensorType]:
     at_least(1, "bins", *counts)
+    needs_dtype(x.dtype, FULL_FLOATS, unsure=() if ends is None else FLOATS)
     if ends is not None:
         wanted = 2 * len(counts)
         require(len(ends) == wanted, "{op} needs a range of {} numbers, got {}", wanted, len(ends))
@@ -47,7 +48,7 @@ def _counts(x: TensorType, edges: Sequence[TensorType], weight: TensorType | Non
         needs_rank(row, 1, name="bin edges")
         at_least(2, "the number of bin edges", row.shape[0])
     same_dtype(x, *edges, weight)
-    needs_dtype(x.dtype, FULL_FLOATS)
+    needs_dtype(x.dtype, FLOATS)
     return TensorType(tuple(row.shape[0] - 1 for row in edges), x.dtype)
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from shapesmt.rules.mutation import in_place
+from shapesmt.rules.mutation import written
 from shapesmt.rules.registry import rule
 from shapesmt.spec.tensor import TensorType
 from shapesmt.spec.tracing import require
@@ -15,4 +15,6 @@ def tril(input: TensorType, diagonal: Int = 0) -> TensorType:
     return TensorType(input.shape, input.dtype)
 
 
-in_place("tril triu")
+@rule("Tensor.tril_ Tensor.triu_", aliases=True)
+def tril_in_place(input: TensorType, diagonal: Int = 0) -> TensorType:
+    return written(input, tril(input), allows_overlap=True)

@@ -7,19 +7,19 @@ from dataclasses import replace
 from math import inf
 
 from shapesmt.rules.arguments import Axes, axes, axis, listed, storable
-from shapesmt.rules.families.reductions import needs_elements, reduced
+from shapesmt.rules.families.reductions import extent, needs_elements, reduced
 from shapesmt.rules.layouts import packed, pointwise_result
 from shapesmt.rules.mutation import in_place
 from shapesmt.rules.registry import rule
 from shapesmt.spec.arithmetic import Number, compare
 from shapesmt.spec.dtypes import HALVES, INEXACT, category, dtype_named, promote, real_of
 from shapesmt.spec.tensor import TensorType
-from shapesmt.spec.tracing import require
+from shapesmt.spec.tracing import require, unknown_if
 
 _MATRIX_ORDERS = ("fro", "nuc", 1, -1, 2, -2, inf, -inf)
 _BY_SINGULAR_VALUES = ("nuc", 2, -2)
-# These orders take a minimum along the rows' axis (0), the columns' (1) or both, which must not be empty.
-_MINIMISED: dict[float | str, tuple[int, ...]] = {-inf: (0,), -1: (1,), -2: (0, 1)}
+# These orders take a maximum over the rows (0), the columns (1) or both; their negatives take a minimum.
+_COMPARED: dict[float, tuple[int, ...]] = {inf: (0,), 1: (1,), 2: (0, 1)}
 
 
 def _norm_dtype(x: TensorType, dtype: str | None) -> str:
@@ -57,8 +57,12 @@ def matrix_norm(
     require(len(dim) == 2, "{op} needs 2 axes for a matrix norm, got {}", dim)
     require(ord in _MATRIX_ORDERS, "{op} has no matrix norm of order {}", ord)
     pair = axes(dim, input.ndim)
-    for side in _MINIMISED.get(ord, ()):
-        needs_elements(input, pair[side])
+    if not isinstance(ord, str) and abs(ord) in _COMPARED:
+        compared = [pair[side] for side in _COMPARED[abs(ord)]]
+        if ord < 0:
+            needs_elements(input, compared)
+        elif input.requires_grad:
+            unknown_if(extent(input, compared) == 0, "{op} of an empty matrix loses its grad")
     result = reduced(input, dim, keepdim, _norm_dtype(input, dtype))
     if ord not in _BY_SINGULAR_VALUES:
         return result

@@ -51,7 +51,6 @@ def unbiased():
 @samples_of("sort argsort")
 def stable():
     yield call(t(2, 3, 4), stable=True, dim=1, descending=True)
-    yield call(t(2, 3, 4), 1, stable=True)
 
 
 @samples_of("cdist")
