@@ -109,6 +109,7 @@ def _from_opinfo(info):
     entry = Entry(label, "", None, partial(_calls, info), tuple(dtypes), partial(_error_calls, info), True)
     method = _METHODS.get(label)
     rule, oracle = (METHOD + method, torch_function(METHOD + method)) if method else _spelling(info.name)
+    oracle = _ORACLES.get(label, oracle)
     if label in _ADAPTERS:
         entry = _adapted(entry, _ADAPTERS[label])
     yield replace(entry, rule=rule, oracle=oracle)
@@ -132,6 +133,18 @@ def _adapted(entry, adapt):
 def _swapped(call):
     return Call((call.args[1], call.args[0], *call.args[2:]), call.kwargs)
 
+
+def _ctc_loss(log_probs, targets, input_lengths, target_lengths, *args, **kwargs):
+    """Uneven target_lengths are data that the rule takes to be valid, so they are made to add up."""
+    is_uneven = torch.is_tensor(target_lengths) and len(target_lengths.unique()) > 1
+    if is_uneven and torch.is_tensor(targets) and targets.ndim == 1:
+        target_lengths = torch.zeros(target_lengths.shape, dtype=target_lengths.dtype)
+        target_lengths.view(-1)[0] = len(targets)
+    return F.ctc_loss(log_probs, targets, input_lengths, target_lengths, *args, **kwargs)
+
+
+# Functions whose valid data the sweep would not hit on.
+_ORACLES = {"nn.functional.ctc_loss": _ctc_loss}
 
 # OpInfo puts the differentiable argument first, where the function itself has another order.
 _ADAPTERS = {

@@ -13,8 +13,8 @@ from shapesmt.rules.loss_reduction import REDUCTIONS, Legacy, chosen, reduced
 from shapesmt.rules.registry import rule
 from shapesmt.spec.dtypes import DTYPES, FLOATS, FULL_FLOATS, INTEGERS
 from shapesmt.spec.tensor import TensorType, equal_shapes
-from shapesmt.spec.tracing import may_fail_if, require, unknown, unknown_if
-from shapesmt.terms import Bool, Int, both, either, negate, select, total
+from shapesmt.spec.tracing import may_fail_if, require, unknown
+from shapesmt.terms import Bool, Int, both, either, implies, negate, select, total
 
 _IGNORED = -100
 
@@ -186,17 +186,15 @@ def _check_lengths(lengths: Lengths, batch: Int, most: Int, name: str) -> None:
 
 def _check_concatenated(targets: TensorType, lengths: Lengths) -> None:
     if not isinstance(lengths, TensorType):
-        wanted = total(lengths)
-    elif lengths.values is None:
-        return
-    else:
+        needs_shape(targets, (total(lengths),), "concatenated targets")
+    elif lengths.values is not None:
         low, high, _ = lengths.values
-        unsure = "the sum of the target_lengths of {op} is not known"
-        if low is None or high is None:
-            unknown(unsure)
-        unknown_if(low != high, unsure)
-        wanted = lengths.numel() * low
-    needs_shape(targets, (wanted,), "concatenated targets")
+        is_uniform = low is not None and high is not None and low == high
+        may_fail_if(negate(is_uniform), "the target_lengths of {op} are computed, and may not add up")
+        if low is not None:
+            wanted = lengths.numel() * low
+            wrong = "{op} needs {} concatenated targets, got {}"
+            require(implies(is_uniform, targets.shape[0] == wanted), wrong, wanted, targets.shape[0])
 
 
 @rule(on_host=("targets", "input_lengths", "target_lengths"), no_grad=("targets",))

@@ -13,7 +13,7 @@ from shapesmt.rules.registry import rule
 from shapesmt.spec.dtypes import DTYPES, FLOATS, HALVES, INEXACT
 from shapesmt.spec.tensor import Shape, TensorType, equal_shapes
 from shapesmt.spec.tracing import require, unknown, unknown_if
-from shapesmt.terms import Bool, Int, all_of, any_of, both, either, negate
+from shapesmt.terms import Bool, Int, all_of, any_of, both, ceildiv, either, negate
 
 _GATES = {"lstm": 4, "gru": 3, "rnn_tanh": 1, "rnn_relu": 1}
 State = TensorType | Sequence[TensorType]
@@ -48,14 +48,24 @@ def _check_dtypes(kind: str, tensors: Sequence[TensorType], *, may_fuse: bool) -
     needs_dtype(tensors[0].dtype, FLOATS if kind == "rnn_relu" else INEXACT, unsure=DTYPES)
 
 
-def _check_products(weights: Sequence[TensorType], state: TensorType, *, unless: Bool) -> None:
-    """What one cell's two linear maps check, whatever else is wrong."""
+def _check_cell(
+    kind: str, weights: Sequence[TensorType], features: Int | None, states: Sequence[TensorType], unless: Bool
+) -> None:
+    """What one cell's arithmetic rejects, whatever else is wrong."""
     w_ih, w_hh, *biases = weights
-    if w_ih.ndim != 2 or w_hh.ndim != 2 or not state.ndim:
+    if w_ih.ndim != 2 or w_hh.ndim != 2 or not all(x.ndim for x in states):
         return
-    rows, own_rows, width = w_ih.shape[0], w_hh.shape[0], w_hh.shape[1]
+    (rows, inputs), (own_rows, width) = w_ih.shape, w_hh.shape
+    if features is not None:
+        require(either(features == inputs, unless), "{op} needs {} input features, got {}", inputs, features)
     wrong = "{op} needs a hidden state of {} features, got {}"
-    require(either(state.shape[-1] == width, unless), wrong, width, state.shape[-1])
+    require(either(states[0].shape[-1] == width, unless), wrong, width, states[0].shape[-1])
+    if (gates := _GATES[kind]) > 1:
+        hidden, gate = states[-1].shape[-1], ceildiv(own_rows, gates)
+        wrong = "{op} needs {} rows of weights for {} hidden features, got {}"
+        require(
+            either(gate == hidden, gate <= 1, hidden <= 1, unless), wrong, gates * hidden, hidden, own_rows
+        )
     wrong = "{op} needs as many rows in w_ih as in w_hh, got {} and {}"
     require(either(rows == own_rows, rows <= 1, own_rows <= 1, unless), wrong, rows, own_rows)
     for bias, size in zip(biases, (rows, own_rows), strict=False):
@@ -106,10 +116,10 @@ def _check_sizes(
         may_stretch = x.ndim != len(shape) or any_of(
             both(a != b, either(a <= 1, b <= 1)) for a, b in zip(x.shape[-2:], shape[-2:], strict=True)
         )
-        unknown_if(
-            may_stretch,
-            "a state of {op} may not have the shape that it needs, which torch checks only in part",
-        )
+        # Spare layers of the cell state are never read.
+        has_spare = x.ndim == 3 and x is states[-1] and len(states) == 2 and x.shape[0] > shape[0]
+        unsure = "a state of {op} may not have the shape that it needs, which torch checks only in part"
+        unknown_if(either(may_stretch, has_spare), unsure)
         require(fit, "{op} needs a state of shape {}, got {}", shape, x.shape)
 
 
@@ -133,12 +143,15 @@ def _layers(
     if cells > 0 and len(params) in (cells * plain, cells * (plain + (kind == "lstm"))):
         is_projected = len(states) == 2 and negate(equal_shapes(states[0].shape[2:], states[1].shape[2:]))
         is_misread = is_projected if len(params) == cells * plain else negate(is_projected)
-        for start in range(0, len(params), len(params) // cells):
-            _check_products(params[start : start + plain], states[0], unless=either(is_fused, is_misread))
+        for cell, start in enumerate(range(0, len(params), len(params) // cells)):
+            features = input.shape[-1] if cell <= bidirectional else None
+            _check_cell(kind, params[start : start + plain], features, states, either(is_fused, is_misread))
     stack = _stack(kind, params, has_biases, num_layers, 1 + bidirectional)
     _check_sizes(stack, input.shape[-1], states, (stack.cells, batch), unchecked=is_fused)
     if num_layers > 1:
         require(0 <= dropout <= 1, "{op} needs a dropout between 0 and 1, got {}", dropout)
+        if 0 < dropout < 1:
+            needs_dtype(input.dtype, FLOATS)
     output = TensorType((*input.shape[:-1], stack.directions * stack.outputs), input.dtype)
     return output, *(result_of([x], x.shape, x.dtype) for x in states)
 
@@ -205,7 +218,7 @@ def _register_cell(kind: str) -> None:
         needs_rank(input, 2)
         _check_dtypes(kind, [input, w_ih, w_hh, *biases, *states], may_fuse=False)
         if b_ih is not None or b_hh is None:
-            _check_products([w_ih, w_hh, *biases], states[0], unless=False)
+            _check_cell(kind, [w_ih, w_hh, *biases], input.shape[1], states, False)
         stack = _stack(kind, [w_ih, w_hh, *(biases * 2)[:2]], bool(biases), 1, 1)
         _check_sizes(stack, input.shape[1], states, input.shape[:1], unchecked=False)
         results = tuple(result_of(states, x.shape, x.dtype) for x in states)
