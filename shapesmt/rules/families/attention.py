@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from itertools import combinations
 
 from shapesmt.rules.arguments import needs_dtype, same_dtype
@@ -14,7 +13,7 @@ from shapesmt.spec.devices import CPU
 from shapesmt.spec.dtypes import FLOATS
 from shapesmt.spec.tensor import Layout, Shape, TensorType
 from shapesmt.spec.tracing import may_fail_if, require, simplified, unknown, unknown_if
-from shapesmt.terms import Bool, Evaluator, all_of, both, either, implies, negate, same, select
+from shapesmt.terms import Bool, all_of, both, either, evaluate, implies, negate, same, select, variables_of
 
 # Any size will do that is not small and has many divisors.
 _TYPICAL_SIZE = 720
@@ -110,10 +109,10 @@ def _check_mask(mask: TensorType, scores: Shape, is_causal: Bool, may_fuse: Bool
 
 def _dense_layout(x: TensorType) -> Layout:
     """The strides without gaps that keep the order of the axes in memory, with the last axis innermost."""
-    strides, typical = layout_of(x).strides, Evaluator(defaultdict(lambda: _TYPICAL_SIZE))
+    strides = layout_of(x).strides
     # This is only a guess at the order. The result is known where the guess holds.
-    order = sorted(range(x.ndim - 1), key=lambda i: (i == 0 and not typical(strides[i]), typical(strides[i])))
-    order = [x.ndim - 1, *order]
+    typical = [evaluate(step, dict.fromkeys(variables_of(step), _TYPICAL_SIZE)) for step in strides[:-1]]
+    order = [x.ndim - 1, *sorted(range(x.ndim - 1), key=lambda i: (i == 0 and not typical[i], typical[i]))]
     in_order = (
         either(x.shape[i] <= 1, x.shape[j] <= 1, both(strides[i] > 0, _is_outside(x, j, i)))
         for i, j in combinations(order, 2)
