@@ -13,11 +13,26 @@ from shapesmt.spec.builder import running
 from shapesmt.spec.dtypes import can_cast, category
 from shapesmt.spec.tensor import ANY_VALUES, TensorType, equal_shapes
 from shapesmt.spec.tracing import may_fail_if, require
-from shapesmt.terms import any_of, both, either, negate
+from shapesmt.terms import Bool, any_of, both, either, negate
 
 
-def written(target: TensorType, result: TensorType, *, allows_overlap: bool = False) -> TensorType:
-    """`target`, once an op has stored `result` in it."""
+def needs_unexpanded(target: TensorType) -> None:
+    if target.layout is not None:
+        (strides, known), empty = layout_of(target), target.numel() == 0
+        expanded = any_of(both(n > 1, step == 0) for n, step in zip(target.shape, strides, strict=True))
+        may_fail_if(negate(known), "{op} writes in place to a tensor whose strides are not known")
+        require(
+            either(negate(known), negate(expanded), empty), "{op} cannot write in place to an expanded tensor"
+        )
+
+
+def written(
+    target: TensorType, result: TensorType, *, allows_overlap: bool = False, checks_sources: Bool = True
+) -> TensorType:
+    """`target`, once an op has stored `result` in it.
+
+    Where it `checks_sources`, torch rejects another argument that overlaps the target.
+    """
     fits = equal_shapes(result.shape, target.shape)
     require(fits, "{op} cannot write a result of shape {} in place to {}", result.shape, target.shape)
     require(
@@ -26,13 +41,8 @@ def written(target: TensorType, result: TensorType, *, allows_overlap: bool = Fa
         result.dtype,
         target.dtype,
     )
-    if target.layout is not None and not allows_overlap:
-        (strides, known), empty = layout_of(target), target.numel() == 0
-        expanded = any_of(both(n > 1, step == 0) for n, step in zip(target.shape, strides, strict=True))
-        may_fail_if(negate(known), "{op} writes in place to a tensor whose strides are not known")
-        require(
-            either(negate(known), negate(expanded), empty), "{op} cannot write in place to an expanded tensor"
-        )
+    if not allows_overlap:
+        needs_unexpanded(target)
     builder = running.get()
     provenance, sharers = builder.provenance, builder.provenance.sharers(target)
     is_leaf = target.requires_grad and target not in provenance.derived
@@ -42,7 +52,7 @@ def written(target: TensorType, result: TensorType, *, allows_overlap: bool = Fa
         grad and len(sharers) > 1, "{op} writes in place to what may be a view, while autograd records"
     )
     may_fail_if(
-        any(x is not target and x in sharers for x in builder.arguments),
+        any(x is not target and x in sharers for x in builder.arguments) and checks_sources,
         "{op} writes in place to memory that it may also read",
     )
     provenance.overwrite(target, retypes=grad != target.requires_grad)
@@ -53,11 +63,16 @@ def written(target: TensorType, result: TensorType, *, allows_overlap: bool = Fa
     return after
 
 
+def always(*args: object, **kwargs: object) -> bool:
+    """The `is_view` of an op that returns the tensor it writes to."""
+    return True
+
+
 def in_place(names: str) -> None:
     """Derives the method `name_` from the rules of each `name`."""
     for name in names.split():
         for source in overloads(name, method=True):
-            options = {**vars(source), "keeps": None, "aliases": True}
+            options = {**vars(source), "keeps": None, "aliases": False, "is_view": always}
             for derived in ("function", "signature", "hints"):
                 options.pop(derived, None)
             rule(f"{METHOD}{name}_", **options)(_writing(source.function))

@@ -23,6 +23,8 @@ class Rule:
     keeps: Literal["all", "some"] | None = None
     # A result may be a view of any tensor argument.
     aliases: bool = False
+    # Tells from the arguments whether the result is a view of the first one, and of no other.
+    is_view: Callable[..., bool] | None = None
     is_random: bool = False
     # It takes `device=` and `requires_grad=`, and reads only the types of its tensors.
     is_factory: bool = False

@@ -18,7 +18,7 @@ def disagreement(prediction, sizes, actual, inputs):
     divisors = sorted({d for n in counts for d in range(1, min(n, 5000) + 1) if n % d == 0}, reverse=True)
     problem = None
     for value in prediction.evaluators(
-        sizes, [*map(int, counts), *divisors] if prediction.constraints.outcomes else ()
+        sizes, [*map(abs, counts), *divisors] if prediction.constraints.outcomes else ()
     ):
         arms = [result for path, result in prediction.cases.arms if value(path)]
         found = _difference(arms[0], actual, value) if arms else "there is no result"

@@ -37,7 +37,7 @@ def torch_function(rule):
         member = getattr(torch.Tensor, name, None)
         return getitem if name == "indexing" else member if callable(member) else attrgetter(name)
     if rule.startswith(("aten.", "prim.", "quantized.")):
-        return attrgetter(rule)(torch.ops)
+        return torch._segment_reduce if rule == "aten._segment_reduce" else attrgetter(rule)(torch.ops)
     return getattr(F, rule, None) or attrgetter(rule)(torch)
 
 
@@ -55,6 +55,10 @@ def samples_of(*rules, oracle=None):
         return generate
 
     return register
+
+
+# By rule: gives a call the data that it needs where no simple filling will do, such as lengths with a given sum.
+VALID_DATA: dict[str, Callable[[Call], Call]] = {}
 
 
 def add_entries(entries):

@@ -18,6 +18,7 @@ from shapesmt.rules.registry import METHOD, overloads
 from shapesmt.spec.dtypes import QUANTIZED, RARE
 
 from .agreement import disagreement
+from .entries import VALID_DATA
 from .prediction import Prediction, Symbolic, Untranslatable, signature_for, translated
 from .samples import is_ordinary, name_of, refilled
 from .variations import varied
@@ -112,6 +113,8 @@ class _Runner:
             return RuntimeError("the kernel crashes or hangs"), []
         with torch.random.fork_rng():
             call = call.map_tensors(lambda x: refilled(x, attempt, keep_integers=computed))
+            if attempt and not computed and self._entry.rule in VALID_DATA:
+                call = VALID_DATA[self._entry.rule](call)
             self._pipe.send((number, attempt))
             signal.alarm(_SECONDS_FOR_A_KERNEL)
             try:

@@ -1,57 +1,192 @@
-"""Ops whose result size depends on the data, with a lower and an upper bound."""
+"""Ops whose result size depends on the data."""
 
 from __future__ import annotations
 
 from functools import reduce
 
+from shapesmt.rules.arguments import (
+    at_least,
+    needs_dtype,
+    needs_rank,
+    needs_shape,
+    real_axis,
+    same_dtype,
+    with_size,
+)
 from shapesmt.rules.broadcasting import Operand, broadcast, with_rank
+from shapesmt.rules.elements import count_bounds, is_free, picked_from
 from shapesmt.rules.families.pointwise import select_elements
-from shapesmt.rules.layouts import unknown_layout
+from shapesmt.rules.indices import check_indices
 from shapesmt.rules.masks import count_true, is_restricted
 from shapesmt.rules.registry import rule
-from shapesmt.spec.dtypes import INTEGER_RANGES
-from shapesmt.spec.tensor import TensorType, Values
-from shapesmt.spec.tracing import between, fail, require
-from shapesmt.terms import maximum, minimum, product, select
+from shapesmt.spec.arithmetic import Number, compare
+from shapesmt.spec.dtypes import FLOATS, FULL_FLOATS, INTEGERS
+from shapesmt.spec.tensor import Layout, Shape, TensorType, Values, equal_shapes
+from shapesmt.spec.tracing import between, branch, require, simplified, unknown_if
+from shapesmt.terms import Int, both, either, maximum, minimum, negate, product, select
 
 
-@rule("nonzero", "argwhere")
-def nonzero(input: TensorType, *, as_tuple: bool = False) -> TensorType | tuple[TensorType, ...]:
-    count = count_true(input)
-    if as_tuple:
-        sizes = input.shape or (1,)
-        return tuple(TensorType((count,), "int64", unknown_layout([count]), Values(0, n - 1)) for n in sizes)
-    shape = (count, input.ndim)
-    return TensorType(
-        shape, "int64", unknown_layout(shape), Values(0, reduce(maximum, input.shape or (1,)) - 1)
+def count_in(mask: TensorType, shape: Shape) -> Int:
+    """How many elements are set, once the mask is broadcast to this shape."""
+    own = with_rank(mask.shape, len(shape))
+    return count_true(mask) * product(
+        select(size == 1, wanted, 1) for size, wanted in zip(own, shape, strict=True)
     )
+
+
+def _last_position(x: TensorType) -> Int:
+    return reduce(maximum, x.shape or (1,)) - 1
 
 
 @rule()
-def where(
-    condition: TensorType, input: Operand | None = None, other: Operand | None = None
-) -> TensorType | tuple[TensorType, ...]:
-    if input is None and other is None:
-        return nonzero(condition, as_tuple=True)
-    if input is None or other is None:
-        fail("{op} needs both values, or neither")
+def argwhere(input: TensorType) -> TensorType:
+    count, values = count_true(input), Values(0, _last_position(input), not is_restricted(input))
+    return TensorType((count, input.ndim), "int64", Layout((1, count)), values)
+
+
+@rule("where")
+def positions(condition: TensorType) -> tuple[TensorType, ...]:
+    count, attained = count_true(condition), not is_restricted(condition)
+    return tuple(
+        TensorType((count,), "int64", values=Values(0, n - 1, attained)) for n in condition.shape or (1,)
+    )
+
+
+@rule(cpu_scalars=True)
+def where(condition: TensorType, input: Operand, other: Operand) -> TensorType:
     return select_elements(condition, input, other)
 
 
-@rule(keeps="some")
+@rule()
+def nonzero(input: TensorType, *, as_tuple: bool = False) -> TensorType | tuple[TensorType, ...]:
+    return positions(input) if as_tuple else argwhere(input)
+
+
+@rule()
+def nonzero_static(input: TensorType, *, size: Int, fill_value: Int = -1) -> TensorType:
+    at_least(0, "the size", size)
+    values = Values(minimum(fill_value, 0), maximum(fill_value, _last_position(input)), attained=False)
+    return TensorType((size, input.ndim), "int64", values=values)
+
+
+@rule()
 def masked_select(input: TensorType, mask: TensorType) -> TensorType:
     require(mask.dtype == "bool", "{op} needs a bool mask, got {}", mask.dtype)
-    shape = broadcast(input.shape, mask.shape)
-    own = with_rank(mask.shape, len(shape))
-    copies = product(select(size == 1, wanted, 1) for size, wanted in zip(own, shape, strict=True))
-    return TensorType((count_true(mask) * copies,), input.dtype)
+    return picked_from(input, (count_in(mask, broadcast(input.shape, mask.shape)),))
 
 
-@rule(keeps="all")
-def unique(input: TensorType, sorted: bool = True) -> TensorType:
-    low, high = INTEGER_RANGES.get(input.dtype, (0, 1 if input.dtype == "bool" else 2**64))
-    most = input.numel() if high > 2**16 else minimum(input.numel(), high - low + 1)
-    return TensorType(
-        (between(minimum(input.numel(), 1), most, (input, "unique"), is_loose=is_restricted(input)),),
-        input.dtype,
+def _class_count(x: TensorType) -> Int:
+    """One more than the largest element, if there is any."""
+    low, high = count_bounds(x)
+    return between(low + 1, None if high is None else high + 1, (x, "classes"), is_loose=not is_free(x))
+
+
+@rule()
+def one_hot(tensor: TensorType, num_classes: Int = -1) -> TensorType:
+    require(tensor.dtype == "int64", "{op} needs classes of int64, got {}", tensor.dtype)
+    if branch(simplified(num_classes == -1)):
+        require(tensor.numel() >= 1, "{op} cannot infer the number of classes from an empty tensor")
+        num_classes = _class_count(tensor)
+    else:
+        at_least(1, "the number of classes", num_classes)
+        check_indices(tensor, num_classes)
+    return TensorType((*tensor.shape, num_classes), "int64", values=Values(0, 1, attained=False))
+
+
+@rule()
+def bincount(input: TensorType, weights: TensorType | None = None, minlength: Int = 0) -> TensorType:
+    needs_rank(input, 1)
+    require(input.dtype in INTEGERS, "{op} needs integers, got {}", input.dtype)
+    at_least(0, "minlength", minlength)
+    length = input.shape[0]
+    # Without elements, torch does not look at the weights.
+    if weights is None or branch(length == 0):
+        bins = select(length == 0, minlength, maximum(_class_count(input), minlength))
+        return TensorType((bins,), "int64", values=Values(0, length, attained=False))
+    needs_shape(weights, input.shape, "weights")
+    dtype = "float32" if weights.dtype == "float32" else "float64"
+    return TensorType((maximum(_class_count(input), minlength),), dtype)
+
+
+def _repeated_length(repeats: TensorType, length: Int, output_size: Int | None) -> Int:
+    """The total for `length` elements, each with a count of its own or all with the same."""
+    needs_rank(repeats, 0, 1, name="repeats")
+    require(
+        repeats.dtype in ("int32", "int64"), "{op} needs repeats of int32 or int64, got {}", repeats.dtype
     )
+    given = repeats.numel()
+    require(either(given == 1, given == length), "{op} needs 1 or {} repeats, got {}", length, given)
+    low, high = count_bounds(repeats, unused=length == 0)
+    copies = select(given == length, 1, length)
+    if output_size is not None and repeats.values is None:
+        # The caller's own repeats are taken to add up, if any can.
+        can_add_up = both(output_size >= 0, output_size % maximum(copies, 1) == 0)
+        require(
+            either(can_add_up, length == 0), "{op} cannot repeat {} elements to make {}", length, output_size
+        )
+        return select(length == 0, 0, output_size)
+    most = None if high is None else given * high
+    made = between(given * low, most, (repeats, "sum"), is_loose=not is_free(repeats)) * copies
+    if output_size is not None:
+        require(either(made == output_size, length == 0), "{op} makes {} elements, not {}", made, output_size)
+        made = output_size
+    return made if most is not None and output_size is None else select(length == 0, 0, made)
+
+
+@rule("repeat_interleave", on_host=("repeats",))
+def repeat_elements(
+    input: TensorType, repeats: Int | TensorType, dim: int | None = None, *, output_size: Int | None = None
+) -> TensorType:
+    shape, dim = ((input.numel(),), 0) if dim is None else (input.shape, real_axis(input, dim))
+    if isinstance(repeats, TensorType):
+        return picked_from(input, with_size(shape, dim, _repeated_length(repeats, shape[dim], output_size)))
+    at_least(0, "repeats", repeats)
+    length = shape[dim] * repeats
+    if output_size is not None:
+        require(length == output_size, "{op} makes {} elements, not {}", length, output_size)
+    return TensorType(with_size(shape, dim, length), input.dtype, values=input.values)
+
+
+@rule("repeat_interleave")
+def repeat_positions(repeats: TensorType, *, output_size: Int | None = None) -> TensorType:
+    needs_rank(repeats, 1, name="repeats")
+    length = repeats.shape[0]
+    values = Values(0, length - 1, attained=is_free(repeats))
+    return TensorType((_repeated_length(repeats, length, output_size),), repeats.dtype, values=values)
+
+
+def _kept_boxes(
+    boxes: TensorType, scores: TensorType, groups: TensorType | None, threshold: Number
+) -> TensorType:
+    needs_rank(boxes, 2, name="boxes")
+    count = boxes.shape[0]
+    needs_shape(boxes, (count, 4), "boxes")
+    needs_shape(scores, (count,), "scores")
+    needs_shape(groups, (count,), "idxs")
+    same_dtype(boxes, scores)
+    needs_dtype(boxes.dtype, FULL_FLOATS, unsure=FLOATS)
+    # Only within these thresholds can any box both drop another and spare it.
+    is_usual = both(compare(">=", threshold, 0), compare("<", threshold, 1)) is True
+    is_loose = not is_usual or any(x is not None and is_restricted(x) for x in (boxes, scores, groups))
+    kept = between(minimum(count, 1), count, is_loose=is_loose)
+    return TensorType((kept,), "int64", values=Values(0, count - 1, attained=not is_loose))
+
+
+@rule()
+def nms(boxes: TensorType, scores: TensorType, iou_threshold: Number) -> TensorType:
+    return _kept_boxes(boxes, scores, None, iou_threshold)
+
+
+@rule()
+def batched_nms(boxes: TensorType, scores: TensorType, idxs: TensorType, iou_threshold: Number) -> TensorType:
+    # torchvision checks nothing if there are no boxes.
+    is_usual = boxes.ndim == 2 and both(
+        boxes.shape[1] == 4, *(equal_shapes(x.shape, boxes.shape[:1]) for x in (scores, idxs))
+    )
+    unknown_if(both(boxes.numel() == 0, negate(is_usual)), "{op} may not check its shapes without any boxes")
+    if boxes.ndim == 2 and idxs.ndim < 2:
+        unknown_if(
+            both(idxs.numel() == 1, negate(equal_shapes(idxs.shape, boxes.shape[:1]))),
+            "{op} may broadcast a single class",
+        )
+    return _kept_boxes(boxes, scores, idxs, iou_threshold)

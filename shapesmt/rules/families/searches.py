@@ -1,0 +1,91 @@
+"""Searching for values, and converting positions."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Literal
+
+from shapesmt.rules.arguments import Ints, at_least, listed, needs_dtype, needs_rank, needs_shape
+from shapesmt.rules.broadcasting import Operand, result_dtype
+from shapesmt.rules.indices import check_indices
+from shapesmt.rules.layouts import opaque
+from shapesmt.rules.registry import rule
+from shapesmt.spec.arithmetic import Scalar
+from shapesmt.spec.dtypes import INTEGERS, REALS
+from shapesmt.spec.tensor import TensorType, Values, equal_shapes
+from shapesmt.spec.tracing import require
+from shapesmt.terms import either, product
+
+
+@rule()
+def searchsorted(
+    sorted_sequence: TensorType,
+    input: Operand,
+    *,
+    out_int32: bool = False,
+    right: bool = False,
+    side: Literal["left", "right"] | None = None,
+    sorter: TensorType | None = None,
+) -> TensorType:
+    edges, shape = sorted_sequence.shape, input.shape if isinstance(input, TensorType) else ()
+    require(not (right and side == "left"), "{op} cannot take both right=True and side='left'")
+    require(bool(edges), "{op} cannot search a 0-dim tensor")
+    fits = len(edges) == 1 or equal_shapes(edges[:-1], shape[:-1])
+    require(fits, "{op} needs equal sizes before the last axis, got {} and {}", edges, shape)
+    if sorter is not None:
+        needs_shape(sorter, edges, "a sorter")
+        require(sorter.dtype == "int64", "{op} needs a sorter of int64, got {}", sorter.dtype)
+        check_indices(sorter, edges[-1])
+    needs_dtype(result_dtype([sorted_sequence, input]), REALS)
+    return TensorType(shape, "int32" if out_int32 else "int64", values=Values(0, edges[-1], attained=False))
+
+
+@rule()
+def bucketize(
+    input: Operand, boundaries: TensorType, *, out_int32: bool = False, right: bool = False
+) -> TensorType:
+    needs_rank(boundaries, 1, name="boundaries")
+    return searchsorted(boundaries, input, out_int32=out_int32)
+
+
+def _membership(elements: Operand, tests: Operand) -> TensorType:
+    for x in (elements, tests):
+        dtype = result_dtype([x])
+        require(dtype in REALS, "{op} does not support {}", dtype)
+    return TensorType(elements.shape if isinstance(elements, TensorType) else (), "bool")
+
+
+@rule()
+def isin(
+    elements: TensorType, test_elements: TensorType, *, assume_unique: bool = False, invert: bool = False
+) -> TensorType:
+    return _membership(elements, test_elements)
+
+
+@rule("isin")
+def is_value(
+    elements: TensorType, test_element: Scalar, *, assume_unique: bool = False, invert: bool = False
+) -> TensorType:
+    return _membership(elements, test_element)
+
+
+@rule("isin")
+def value_is_in(
+    element: Scalar, test_elements: TensorType, *, assume_unique: bool = False, invert: bool = False
+) -> TensorType:
+    return _membership(element, test_elements)
+
+
+@rule()
+def unravel_index(indices: TensorType, shape: Ints) -> tuple[TensorType, ...]:
+    sizes = listed(shape)
+    require(indices.dtype in INTEGERS, "{op} needs integer indices, got {}", indices.dtype)
+    at_least(0, "each size", *sizes)
+    require(
+        either(product(sizes) != 0, indices.numel() == 0),
+        "{op} has no positions in the empty shape {}",
+        sizes,
+    )
+    return tuple(
+        replace(opaque(indices.shape, "int64"), values=Values(0, n - 1, attained=False)) for n in sizes
+    )
