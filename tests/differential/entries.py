@@ -57,7 +57,7 @@ def samples_of(*rules, oracle=None):
     return register
 
 
-# By rule: gives a call the data that it needs where no simple filling will do, such as lengths with a given sum.
+# By rule: gives a call valid data where no simple filling will do, such as lengths with a given sum.
 VALID_DATA: dict[str, Callable[[Call], Call]] = {}
 
 
