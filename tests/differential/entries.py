@@ -158,6 +158,10 @@ _ADAPTERS = {
     "nn.functional.embedding_bag": _swapped,
     "where": _swapped,
     "normal@number_mean": _swapped,
+    **dict.fromkeys(
+        ("svd_lowrank", "pca_lowrank", "linalg.pinv@singular"),
+        lambda call: Call((call.args[0] @ call.args[1].mT,), call.kwargs),
+    ),
     "einsum": lambda call: Call((call.args[1], call.args[0]), {}),
 }
 

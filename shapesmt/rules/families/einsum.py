@@ -1,0 +1,201 @@
+"""Einstein summation."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from itertools import combinations
+from string import ascii_lowercase, ascii_uppercase
+from types import EllipsisType
+
+from shapesmt.errors import SpecError
+from shapesmt.rules.arguments import kernel_needs, listed, needs_dtype
+from shapesmt.rules.broadcasting import broadcast
+from shapesmt.rules.layouts import layout_of, opaque, packed, pointwise_result
+from shapesmt.rules.matrices import is_nested
+from shapesmt.rules.registry import rule
+from shapesmt.spec.dtypes import NUMBERS, category, promote_all
+from shapesmt.spec.tensor import Layout, Shape, TensorType
+from shapesmt.spec.tracing import branch, require, unknown
+from shapesmt.terms import Bool, Int, all_of, any_of, both, either, negate, product, same, select
+
+_TERM = r"[a-zA-Z]*(?:\.\.\.)?[a-zA-Z]*"
+_LETTERS = ascii_uppercase + ascii_lowercase
+
+
+class _Operand:
+    """A tensor with a label for each axis, and its diagonal taken where a label is repeated.
+
+    The axes of an ellipsis are labelled "-2", "-1" and so on, since they line up at the right.
+    """
+
+    def __init__(self, term: str, x: TensorType) -> None:
+        spare = x.ndim - len(term.replace("...", ""))
+        require(spare >= 0 if "." in term else spare == 0, "{op} cannot label {} with {}", x.shape, term)
+        self.sizes: dict[str, Int] = {}
+        self.strides: dict[str, Int] = {}
+        for label, size, stride in zip(_labels(term, spare), x.shape, layout_of(x).strides, strict=True):
+            earlier = self.sizes.setdefault(label, size)
+            require(earlier == size, "{op} needs equal sizes for {} in {}", label, x.shape)
+            self.strides[label] = self.strides.get(label, 0) + stride
+        self.labels = list(self.sizes)
+        self.tensor = x
+        if len(self.labels) < x.ndim:
+            self.tensor = self.arranged(self.labels)
+
+    def arranged(self, labels: Sequence[str]) -> TensorType:
+        layout = Layout(tuple(self.strides[label] for label in labels), layout_of(self.tensor).known)
+        is_same = list(labels) == self.labels and len(labels) == self.tensor.ndim
+        shape = tuple(self.sizes[label] for label in labels)
+        return TensorType(shape, self.tensor.dtype, self.tensor.layout if is_same else layout)
+
+    def spans(self, label: str) -> Bool:
+        """torch treats an axis of size 1 as it does a missing one."""
+        return self.sizes.get(label, 1) != 1
+
+
+def _labels(term: str, spare: int) -> list[str]:
+    before, ellipsis, after = term.partition("...")
+    return [*before, *map(str, range(-spare if ellipsis else 0, 0)), *after]
+
+
+@rule("einsum", aliases=True)
+def einsum_of_list(equation: str, operands: TensorType | Sequence[TensorType], /) -> TensorType:
+    """The result for a single operand can be a view of it."""
+    return einsum(equation, *listed(operands))
+
+
+@rule()
+def einsum(equation: str, /, *tensors: TensorType) -> TensorType:
+    left, arrow, right = equation.replace(" ", "").partition("->")
+    terms = left.split(",")
+    is_split = re.search(r"- +>|\. +\.", equation)
+    if is_split or not all(re.fullmatch(_TERM, term) for term in (*terms, right)):
+        raise SpecError(f"{equation!r} is not an einsum equation")
+    require(len(terms) == len(tensors), "{op} names {} operands, but is given {}", len(terms), len(tensors))
+    operands = [_Operand(term, x) for term, x in zip(terms, tensors, strict=True)]
+    sizes: dict[str, Int] = {}
+    for operand in operands:
+        for label, size in operand.sizes.items():
+            (sizes[label],) = broadcast((sizes.get(label, 1),), (size,))
+    if not arrow:
+        right = "..." + "".join(
+            sorted(label for label in sizes if label.isalpha() and left.count(label) == 1)
+        )
+    output = _labels(right, sum(not label.isalpha() for label in sizes))
+    require(len(set(output)) == len(output) and set(output) <= set(sizes), "{op} cannot output {}", right)
+    summed = [label for label in sizes if label not in output]
+    shape = tuple(sizes[label] for label in output)
+    if len(operands) == 1:
+        return TensorType(shape, _sum_dtype(tensors[0].dtype)) if summed else operands[0].arranged(output)
+    dtype = _dtype(operands, summed)
+    if len(operands) > 2 or not shape:
+        # The order of the products, and so the strides, depend on whether opt_einsum is installed.
+        return opaque(shape, dtype)
+    return TensorType(shape, dtype, _layout(operands[0], operands[1], output, summed, shape))
+
+
+@rule("einsum", aliases=True)
+def einsum_of_sublists(first: TensorType, /, *rest: TensorType | Sequence[int | EllipsisType]) -> TensorType:
+    """Each operand is followed by a list of its labels, and the last list may be the output's."""
+    require(bool(rest), "{op} needs a list of labels after each operand")
+    tensors, terms = [first], []
+    for position, item in enumerate(rest):
+        is_in_place = isinstance(item, TensorType) == (position % 2 == 1 and position < len(rest) - 1)
+        require(is_in_place, "{op} needs a list of labels after each operand")
+        if isinstance(item, TensorType):
+            tensors.append(item)
+        else:
+            require(all(i is ... or 0 <= i < len(_LETTERS) for i in item), "{op} needs labels from 0 to 51")
+            terms.append("".join("..." if i is ... else _LETTERS[i] for i in item))
+    output = [terms.pop()] if len(terms) > len(tensors) else []
+    return einsum("->".join([",".join(terms), *output]), *tensors)
+
+
+def _sum_dtype(dtype: str) -> str:
+    return dtype if category(dtype) >= 2 else "int64"
+
+
+def _is_contracted(operands: Sequence[_Operand], summed: Sequence[str]) -> Bool:
+    """Whether torch calls bmm. If no two operands share a summed axis, it multiplies them pointwise."""
+    return any_of(both(a.spans(k), b.spans(k)) for a, b in combinations(operands, 2) for k in summed)
+
+
+def _dtype(operands: Sequence[_Operand], summed: Sequence[str]) -> str:
+    dtypes = []
+    for x in operands:
+        dtype, widened = x.tensor.dtype, _sum_dtype(x.tensor.dtype)
+        own = (both(x.spans(k), *(negate(y.spans(k)) for y in operands if y is not x)) for k in summed)
+        dtypes.append(widened if widened != dtype and branch(any_of(own)) else dtype)
+    is_mixed = len(set(dtypes)) > 1
+    if (is_mixed or dtypes[0] == "bool") and branch(_is_contracted(operands, summed)):
+        if is_mixed and len(operands) > 2:
+            unknown("{op} of more than two operands has a rule only for one dtype")
+        kernel_needs(not is_mixed, "{op} needs one dtype, got {} and {}", *dtypes[:2])
+        needs_dtype(dtypes[0], NUMBERS)
+    return promote_all(dtypes)
+
+
+def _layout(a: _Operand, b: _Operand, output: list[str], summed: list[str], shape: Shape) -> Layout:
+    contracted = _is_contracted([a, b], summed)
+    strides = _bmm_strides(a, b, output, shape)
+    if contracted is True:
+        return Layout(strides)
+    others, known = _mul_layout(a, b, output, summed, shape)
+    chosen = tuple(select(contracted, x, y) for x, y in zip(strides, others, strict=True))
+    return Layout(chosen, either(contracted, known))
+
+
+def _bmm_strides(a: _Operand, b: _Operand, output: list[str], shape: Shape) -> Shape:
+    """In memory come the axes of both operands, then those of the left one, then those of the right one.
+
+    torch exchanges the last two groups if the output lists them that way round, and it counts every other
+    axis that the left operand does not span among the right one's.
+    """
+
+    def is_in(x: _Operand, i: int) -> Bool:
+        """Given that the output's axis does not have size 1."""
+        return same(x.sizes.get(output[i], 1), shape[i]) or x.spans(output[i])
+
+    lefts = [both(a.spans(k), negate(b.spans(k))) for k in output]
+    summed = [k for k in {**a.sizes, **b.sizes} if k not in output]
+    is_exchanged = both(
+        *(either(negate(lefts[i]), a.spans(output[j])) for i, j in combinations(range(len(output)), 2)),
+        *(both(a.spans(k), b.spans(k)) for k in summed),
+    )
+
+    def is_outside(i: int, j: int) -> Bool:
+        """Whether axis i lies outside the later axis j."""
+        shared_i, shared_j = (both(is_in(a, k), is_in(b, k)) for k in (i, j))
+        left_first = both(is_in(a, j), negate(is_in(a, i)), negate(is_exchanged))
+        return either(shared_i, both(negate(shared_j), negate(left_first)))
+
+    def factor(i: int, j: int) -> Int:
+        return select(is_outside(i, j), shape[j], 1) if i < j else select(is_outside(j, i), 1, shape[j])
+
+    axes = range(len(output))
+    return tuple(product(factor(i, j) for j in axes if j != i) for i in axes)
+
+
+def _mul_layout(a: _Operand, b: _Operand, output: list[str], summed: list[str], shape: Shape) -> Layout:
+    """Known if the left operand spans the result, or if both have their axes in the output's order."""
+    is_unreduced = all_of(negate(x.spans(k)) for x in (a, b) for k in summed)
+    if set(output) <= set(a.labels):
+        left = a.arranged(output)
+        strides, known = layout_of(pointwise_result([left, opaque(shape, left.dtype)], shape, left.dtype))
+        return Layout(strides, both(known, is_unreduced))
+    return packed(shape, both(is_unreduced, _keeps_order(a, b, output), _keeps_order(b, a, output)))
+
+
+def _keeps_order(x: _Operand, other: _Operand, output: list[str]) -> Bool:
+    """An axis that only `x` spans can be drawn inwards by the stride of an axis of size 1."""
+    conditions = [is_nested(x.tensor, [x.labels.index(k) for k in output if k in x.labels])]
+    for i, label in enumerate(output):
+        if label in x.labels:
+            is_exposed = both(
+                x.spans(label), negate(other.spans(label)), any_of(map(other.spans, output[i + 1 :]))
+            )
+            outer = [k for k in x.labels[: x.labels.index(label)] if k not in output[:i]]
+            drawing = outer if x.tensor.layout is None else x.labels
+            conditions.append(either(negate(is_exposed), all_of(map(x.spans, drawing))))
+    return all_of(conditions)
