@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from shapesmt.spec.tensor import Layout, Shape, TensorType, equal_shapes
+from shapesmt.rules.axis_order import axis_order
+from shapesmt.spec.tensor import Layout, Shape, TensorType
 from shapesmt.terms import Bool, Int, all_of, any_of, both, either, floordiv, product, same, select
 
 
@@ -68,31 +69,23 @@ def image_result(inputs: Sequence[TensorType], shape: Shape) -> TensorType:
     return TensorType(shape, inputs[0].dtype, layout)
 
 
-def pointwise_result(operands: Sequence[TensorType], shape: Shape, dtype: str) -> TensorType:
-    """The first operand decides the order of the axes in memory, if it spans them all."""
-    if all(x.layout is None for x in operands):
-        return TensorType(shape, dtype)
-    first = next((x for x in operands if x.ndim), operands[0])
-    if first.ndim != len(shape):
-        return TensorType(shape, dtype, unknown_layout(shape))
-    spans_all = equal_shapes(first.shape, shape)
-    if _is_dense(first):
-        return TensorType(
-            shape, dtype, Layout(layout_of(first).strides, both(layout_of(first).known, spans_all))
-        )
-    return TensorType(shape, dtype, packed(shape, both(is_contiguous(first), spans_all)))
-
-
-def _is_dense(x: TensorType) -> bool:
-    """Whether the strides are plainly those of a permuted contiguous tensor."""
-    left = [pair for pair in zip(x.shape, layout_of(x).strides, strict=True) if not same(pair[0], 1)]
+def packed_in_order(shape: Sequence[Int], order: Sequence[int], known: Bool = True) -> Layout:
+    """A layout without gaps. `order` lists the axes from the innermost, and may omit those of size 1."""
+    strides = list(packed(shape).strides)
     span: Int = 1
-    while left:
-        index = next((i for i, (_, stride) in enumerate(left) if same(stride, span)), None)
-        if index is None:
-            return False
-        span *= left.pop(index)[0]
-    return True
+    for axis in order:
+        strides[axis], span = span, span * shape[axis]
+    return Layout(tuple(strides), known)
+
+
+def pointwise_result(operands: Sequence[TensorType], shape: Shape, dtype: str) -> TensorType:
+    """A new tensor whose axes lie in memory in the order of the operands' own, the first taking precedence."""
+    if all(x.layout is None for x in operands) or not shape:
+        return TensorType(shape, dtype)
+    order, known = axis_order(operands, shape)
+    return TensorType(
+        shape, dtype, unknown_layout(shape) if known is False else packed_in_order(shape, order, known)
+    )
 
 
 def viewable(x: TensorType, shape: Shape) -> tuple[Bool, Bool]:
