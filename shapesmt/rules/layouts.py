@@ -79,7 +79,7 @@ def packed_in_order(shape: Sequence[Int], order: Sequence[int], known: Bool = Tr
 
 
 def pointwise_result(operands: Sequence[TensorType], shape: Shape, dtype: str) -> TensorType:
-    """A new tensor whose axes lie in memory in the order of the operands' own, the first taking precedence."""
+    """A new tensor with its axes in the operands' order in memory. The first operand takes precedence."""
     if all(x.layout is None for x in operands) or not shape:
         return TensorType(shape, dtype)
     order, known = axis_order(operands, shape)
