@@ -9,11 +9,11 @@ from functools import cache
 from typing import Any, TypeVar
 
 from shapesmt.spec import dtypes
-from shapesmt.spec.arithmetic import Number, compare
+from shapesmt.spec.arithmetic import Scalar, compare
 from shapesmt.spec.builder import running
 from shapesmt.spec.tensor import Shape, TensorType, equal_shapes
 from shapesmt.spec.tracing import fail, require, unknown, unknown_if
-from shapesmt.terms import Int, Real, any_of, both
+from shapesmt.terms import Bool, Int, Real, any_of, both, either
 
 T = TypeVar("T", int, Int, TensorType)
 Ints = Int | Sequence[Int]
@@ -103,13 +103,15 @@ def named(fields: str, *results: TensorType) -> tuple[TensorType, ...]:
     return made
 
 
-def storable(value: Number | complex, dtype: str) -> None:
+def storable(value: Scalar | complex, dtype: str, *, unless: Bool = False) -> None:
     """A fill value must not overflow the dtype, as -1e9 does float16."""
     if dtype == "bool":
         return
     if isinstance(value, complex):
-        require(dtype in dtypes.COMPLEX or not value.imag, "{op} cannot store {} in {}", value, dtype)
-        storable(value.imag, dtype)
+        require(
+            dtype in dtypes.COMPLEX or not value.imag or unless, "{op} cannot store {} in {}", value, dtype
+        )
+        storable(value.imag, dtype, unless=unless)
         value = value.real
     dtype = dtypes.real_of(dtype)
     if dtype in dtypes.FLOATS and isinstance(value, float) and not math.isfinite(value):
@@ -120,7 +122,7 @@ def storable(value: Number | complex, dtype: str) -> None:
         low = -high  # a negative integer wraps around
     if high < 2**62 or isinstance(value, int | float):  # any real size fits the wide dtypes
         fits = both(compare(">=", value, low), compare("<=", value, high))
-        require(fits, "{op} cannot store {} in {} without overflow", value, dtype)
+        require(either(fits, unless), "{op} cannot store {} in {} without overflow", value, dtype)
 
 
 def with_size(shape: Shape, dim: int, size: Int) -> Shape:

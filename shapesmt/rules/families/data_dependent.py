@@ -118,7 +118,7 @@ def _repeated_length(repeats: TensorType, length: Int, output_size: Int | None) 
     require(either(given == 1, given == length), "{op} needs 1 or {} repeats, got {}", length, given)
     low, high = count_bounds(repeats, unused=length == 0)
     copies = select(given == length, 1, length)
-    if output_size is not None and repeats.values is None:
+    if output_size is not None and is_free(repeats):
         # The caller's own repeats are taken to add up, if any can.
         can_add_up = both(output_size >= 0, output_size % maximum(copies, 1) == 0)
         require(

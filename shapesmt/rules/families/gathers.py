@@ -17,12 +17,13 @@ from shapesmt.rules.arguments import (
 from shapesmt.rules.broadcasting import broadcast
 from shapesmt.rules.elements import picked_from
 from shapesmt.rules.indices import check_indices
+from shapesmt.rules.layouts import is_contiguous
 from shapesmt.rules.registry import rule
 from shapesmt.spec.arithmetic import Number
 from shapesmt.spec.dtypes import FLOATS, INEXACT, promote
 from shapesmt.spec.tensor import TensorType
 from shapesmt.spec.tracing import fail, may_fail_if, require, unknown, unknown_if
-from shapesmt.terms import Bool, Int, all_of, either, product, within
+from shapesmt.terms import Bool, Int, all_of, either, negate, product, within
 
 INDEX_DTYPES = ("int32", "int64")
 
@@ -34,6 +35,12 @@ def needs_index_dtype(index: TensorType, allowed: tuple[str, ...] = INDEX_DTYPES
 def axis_size(x: TensorType, dim: int) -> Int:
     """A 0-dim tensor counts as having one element on its axis."""
     return x.shape[dim] if x.ndim else 1
+
+
+def as_flat_view(x: TensorType) -> TensorType:
+    """For an op that flattens with `view`, and so fails on most tensors that are not contiguous."""
+    may_fail_if(x.ndim > 1 and negate(is_contiguous(x)), "{op} may need its tensors to be contiguous")
+    return TensorType((x.numel(),), x.dtype, values=x.values)
 
 
 def check_elementwise_index(x: TensorType, dim: int, index: TensorType) -> None:
@@ -78,14 +85,10 @@ def take(input: TensorType, index: TensorType) -> TensorType:
 
 @rule()
 def take_along_dim(input: TensorType, indices: TensorType, dim: int | None = None) -> TensorType:
-    needs_index_dtype(indices, ("int64",))
     if dim is None:
-        may_fail_if(
-            input.layout is not None or indices.layout is not None,
-            "{op} without `dim` needs tensors that it can view as flat",
-        )
-        check_indices(indices, input.numel())
-        return picked_from(input, (indices.numel(),))
+        flat = [as_flat_view(x) for x in (input, indices)]
+        return gather(flat[0], 0, flat[1])
+    needs_index_dtype(indices, ("int64",))
     require(input.ndim == indices.ndim, "{op} needs equal ranks, got {} and {}", input.shape, indices.shape)
     dim = real_axis(input, dim)
     shape = broadcast(with_size(input.shape, dim, indices.shape[dim]), indices.shape)

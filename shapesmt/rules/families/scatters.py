@@ -15,18 +15,18 @@ from shapesmt.rules.arguments import (
     without_axis,
 )
 from shapesmt.rules.broadcasting import Operand, broadcast
-from shapesmt.rules.elements import mixed_values
+from shapesmt.rules.elements import is_free, mixed_values
 from shapesmt.rules.families.data_dependent import count_in
 from shapesmt.rules.families.gathers import axis_size, check_elementwise_index, needs_index_dtype
 from shapesmt.rules.indices import check_indices
 from shapesmt.rules.layouts import pointwise_result
 from shapesmt.rules.mutation import always, in_place, written
 from shapesmt.rules.registry import rule
-from shapesmt.spec.arithmetic import Scalar, number
-from shapesmt.spec.dtypes import COMPLEX, DTYPES, FLOATS, NUMBERS, REALS
+from shapesmt.spec.arithmetic import Scalar
+from shapesmt.spec.dtypes import COMPLEX, DTYPES, FLOATS, HALVES, NUMBERS, REALS
 from shapesmt.spec.tensor import ANY_VALUES, TensorType, equal_shapes
-from shapesmt.spec.tracing import fail, require, unknown, unknown_if
-from shapesmt.terms import all_of, either, negate
+from shapesmt.spec.tracing import fail, may_fail_if, require, unknown, unknown_if
+from shapesmt.terms import Int, all_of, either, negate, product
 
 _Legacy = Literal["add", "multiply"]
 _REDUCIBLE = {"sum": DTYPES, "prod": DTYPES, "mean": NUMBERS} | dict.fromkeys(
@@ -36,10 +36,6 @@ _REDUCIBLE = {"sum": DTYPES, "prod": DTYPES, "mean": NUMBERS} | dict.fromkeys(
 
 def _needs_source_dtype(x: TensorType, source: TensorType) -> None:
     require(source.dtype == x.dtype, "{op} cannot put {} values in {}", source.dtype, x.dtype)
-
-
-def _needs_storable(value: Scalar | complex, x: TensorType, index: TensorType) -> None:
-    storable(value if isinstance(value, complex) else number(value), x.dtype)
 
 
 def _check_scatter(x: TensorType, dim: int, index: TensorType, src: TensorType) -> None:
@@ -52,25 +48,36 @@ def _check_scatter(x: TensorType, dim: int, index: TensorType, src: TensorType) 
 
 
 @rule()
-def scatter(
-    input: TensorType, dim: int, index: TensorType, src: TensorType, *, reduce: _Legacy | None = None
-) -> TensorType:
+def scatter(input: TensorType, dim: int, index: TensorType, src: TensorType) -> TensorType:
     _check_scatter(input, dim, index, src)
-    return TensorType(input.shape, input.dtype, values=ANY_VALUES if reduce else mixed_values(input, src))
+    return TensorType(input.shape, input.dtype, values=mixed_values(input, src))
 
 
 @rule("scatter")
-def scatter_value(
-    input: TensorType, dim: int, index: TensorType, value: Scalar | complex, *, reduce: _Legacy | None = None
-) -> TensorType:
+def scatter_value(input: TensorType, dim: int, index: TensorType, value: Scalar | complex) -> TensorType:
     check_elementwise_index(input, axis(dim, input.ndim), index)
-    _needs_storable(value, input, index)
-    return TensorType(input.shape, input.dtype, values=ANY_VALUES if reduce else mixed_values(input, value))
+    storable(value, input.dtype, unless=index.numel() == 0)
+    return TensorType(input.shape, input.dtype, values=mixed_values(input, value))
+
+
+@rule("scatter")
+def combine(
+    input: TensorType, dim: int, index: TensorType, src: TensorType, *, reduce: _Legacy
+) -> TensorType:
+    return scatter_add(input, dim, index, src)
+
+
+@rule("scatter")
+def combine_value(
+    input: TensorType, dim: int, index: TensorType, value: Scalar | complex, *, reduce: _Legacy
+) -> TensorType:
+    return replace(scatter_value(input, dim, index, value), values=ANY_VALUES)
 
 
 @rule()
 def scatter_add(input: TensorType, dim: int, index: TensorType, src: TensorType) -> TensorType:
-    return scatter(input, dim, index, src, reduce="add")
+    _check_scatter(input, dim, index, src)
+    return TensorType(input.shape, input.dtype)
 
 
 @rule()
@@ -101,16 +108,22 @@ def _check_slices(x: TensorType, dim: int, index: TensorType, source: TensorType
         dim,
         source.shape,
     )
-    check_indices(index, axis_size(x, dim))
+
+
+def _slice_size(x: TensorType, dim: int) -> Int:
+    return product(without_axis(x.shape, dim))
 
 
 @rule()
 def index_add(
     input: TensorType, dim: int, index: TensorType, source: TensorType, *, alpha: Scalar | complex = 1
 ) -> TensorType:
+    dim = axis(dim, input.ndim)
     needs_index_dtype(index)
-    _check_slices(input, axis(dim, input.ndim), index, source)
-    _needs_storable(alpha, input, index)
+    _check_slices(input, dim, index, source)
+    unused = input.ndim > 1 and input.numel() == 0
+    check_indices(index, axis_size(input, dim), unused=unused)
+    storable(alpha, input.dtype, unless=input.ndim > 1 and either(unused, index.numel() == 0))
     return TensorType(input.shape, input.dtype)
 
 
@@ -125,7 +138,13 @@ def index_reduce(
     include_self: bool = True,
 ) -> TensorType:
     needs_dtype(input.dtype, REALS, unsure=DTYPES)
-    return index_add(input, dim, index, source)
+    dim = axis(dim, input.ndim)
+    needs_index_dtype(index)
+    _check_slices(input, dim, index, source)
+    check_indices(index, axis_size(input, dim))
+    if input.dtype in HALVES and reduce == "prod" and input.ndim > 1:
+        may_fail_if(_slice_size(input, dim) == 1, "{op} may fail on half-precision slices of one element")
+    return TensorType(input.shape, input.dtype)
 
 
 @rule()
@@ -134,6 +153,7 @@ def index_copy(input: TensorType, dim: int, index: TensorType, source: TensorTyp
     needs_index_dtype(index, ("int64",))
     target, slices = (x if x.ndim else replace(x, shape=(1,), layout=None) for x in (input, source))
     _check_slices(target, dim, index, slices)
+    check_indices(index, target.shape[dim], unused=_slice_size(target, dim) == 0)
     return TensorType(input.shape, input.dtype, values=mixed_values(input, source))
 
 
@@ -145,10 +165,10 @@ def index_fill(input: TensorType, dim: int, index: TensorType, value: Operand) -
     if isinstance(value, TensorType):
         needs_rank(value, 0, name="a value")
     else:
-        _needs_storable(value, input, index)
+        storable(value, input.dtype)
     is_complex = value.dtype in COMPLEX if isinstance(value, TensorType) else isinstance(value, complex)
     require(not is_complex or input.dtype in COMPLEX, "{op} cannot put a complex value in {}", input.dtype)
-    check_indices(index, axis_size(input, dim), wraps=True)
+    check_indices(index, axis_size(input, dim), wraps=True, unused=_slice_size(input, dim) == 0)
     return replace(pointwise_result([input], input.shape, input.dtype), values=mixed_values(input, value))
 
 
@@ -214,6 +234,6 @@ def segment_reduce(
     unknown_if(is_odd, "{op} has no rule for segments that are empty or do not match the leading axes")
     needs_index_dtype(segments)
     needs_dtype(data.dtype, FLOATS)
-    if segments.values is not None:
+    if not is_free(segments):
         unknown("the segments of {op} are computed, and may not cover the axis")
     return TensorType(with_size(data.shape, dim, segments.shape[-1] - (offsets is not None)), data.dtype)

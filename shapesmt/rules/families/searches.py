@@ -6,7 +6,8 @@ from dataclasses import replace
 from typing import Literal
 
 from shapesmt.rules.arguments import Ints, at_least, listed, needs_dtype, needs_rank, needs_shape
-from shapesmt.rules.broadcasting import Operand, result_dtype
+from shapesmt.rules.broadcasting import result_dtype
+from shapesmt.rules.families.gathers import as_flat_view
 from shapesmt.rules.indices import check_indices
 from shapesmt.rules.layouts import opaque
 from shapesmt.rules.registry import rule
@@ -20,14 +21,14 @@ from shapesmt.terms import either, product
 @rule()
 def searchsorted(
     sorted_sequence: TensorType,
-    input: Operand,
+    input: TensorType,
     *,
     out_int32: bool = False,
     right: bool = False,
     side: Literal["left", "right"] | None = None,
     sorter: TensorType | None = None,
 ) -> TensorType:
-    edges, shape = sorted_sequence.shape, input.shape if isinstance(input, TensorType) else ()
+    edges, shape = sorted_sequence.shape, input.shape
     require(not (right and side == "left"), "{op} cannot take both right=True and side='left'")
     require(bool(edges), "{op} cannot search a 0-dim tensor")
     fits = len(edges) == 1 or equal_shapes(edges[:-1], shape[:-1])
@@ -40,40 +41,62 @@ def searchsorted(
     return TensorType(shape, "int32" if out_int32 else "int64", values=Values(0, edges[-1], attained=False))
 
 
+def _as_tensor(value: Scalar | complex) -> TensorType:
+    return TensorType((), result_dtype([value]))
+
+
+@rule("searchsorted")
+def search_value(
+    sorted_sequence: TensorType,
+    self: Scalar | complex,
+    *,
+    out_int32: bool = False,
+    right: bool = False,
+    side: Literal["left", "right"] | None = None,
+    sorter: TensorType | None = None,
+) -> TensorType:
+    return searchsorted(
+        sorted_sequence, _as_tensor(self), out_int32=out_int32, right=right, side=side, sorter=sorter
+    )
+
+
 @rule()
 def bucketize(
-    input: Operand, boundaries: TensorType, *, out_int32: bool = False, right: bool = False
+    input: TensorType, boundaries: TensorType, *, out_int32: bool = False, right: bool = False
 ) -> TensorType:
     needs_rank(boundaries, 1, name="boundaries")
     return searchsorted(boundaries, input, out_int32=out_int32)
 
 
-def _membership(elements: Operand, tests: Operand) -> TensorType:
-    for x in (elements, tests):
-        dtype = result_dtype([x])
-        require(dtype in REALS, "{op} does not support {}", dtype)
-    return TensorType(elements.shape if isinstance(elements, TensorType) else (), "bool")
+@rule("bucketize")
+def bucketize_value(
+    self: Scalar | complex, boundaries: TensorType, *, out_int32: bool = False, right: bool = False
+) -> TensorType:
+    return bucketize(_as_tensor(self), boundaries, out_int32=out_int32)
 
 
 @rule()
 def isin(
     elements: TensorType, test_elements: TensorType, *, assume_unique: bool = False, invert: bool = False
 ) -> TensorType:
-    return _membership(elements, test_elements)
+    for x in (elements, test_elements):
+        require(x.dtype in REALS, "{op} does not support {}", x.dtype)
+    as_flat_view(test_elements)
+    return TensorType(elements.shape, "bool")
 
 
 @rule("isin")
 def is_value(
     elements: TensorType, test_element: Scalar, *, assume_unique: bool = False, invert: bool = False
 ) -> TensorType:
-    return _membership(elements, test_element)
+    return isin(elements, _as_tensor(test_element))
 
 
 @rule("isin")
 def value_is_in(
     element: Scalar, test_elements: TensorType, *, assume_unique: bool = False, invert: bool = False
 ) -> TensorType:
-    return _membership(element, test_elements)
+    return isin(_as_tensor(element), test_elements)
 
 
 @rule()

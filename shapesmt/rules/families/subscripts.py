@@ -8,7 +8,7 @@ from functools import reduce
 from typing import Any, NamedTuple
 
 from shapesmt.errors import SpecError
-from shapesmt.rules.arguments import storable
+from shapesmt.rules.arguments import needs_dtype, storable
 from shapesmt.rules.broadcasting import Operand, broadcast, broadcast_into
 from shapesmt.rules.elements import integer_in, mixed_values, some_values
 from shapesmt.rules.families.indexing import select_index, sliced
@@ -19,7 +19,7 @@ from shapesmt.rules.masks import count_true
 from shapesmt.rules.mutation import always, needs_unexpanded, written
 from shapesmt.rules.registry import rule
 from shapesmt.rules.signatures import describe
-from shapesmt.spec.arithmetic import Scalar, number
+from shapesmt.spec.arithmetic import Scalar
 from shapesmt.spec.devices import CPU
 from shapesmt.spec.dtypes import HALVES, INTEGERS
 from shapesmt.spec.tensor import ANY_VALUES, Shape, TensorType, Values, equal_shapes
@@ -186,7 +186,7 @@ def _is_whole(item: object) -> bool:
 
 
 @rule("Tensor.indexing", is_view=_is_view, on_host=("index",))
-def getitem(input: TensorType, index: Any) -> TensorType:
+def getitem(input: TensorType, index: Any, /) -> TensorType:
     x, lookups = _without_lookups(input, index)
     if lookups:
         x = _looked_up(x, lookups)
@@ -231,7 +231,7 @@ def setitem(input: TensorType, index: Any, value: Operand, /) -> TensorType:
     else:
         source = TensorType((), input.dtype)
         if input.dtype not in HALVES:  # those round to infinity
-            storable(value if isinstance(value, complex) else number(value), input.dtype)
+            storable(value, input.dtype)
     if index is False:
         return input
     part, lookups = _without_lookups(input, None if index is True else index)
@@ -301,8 +301,8 @@ def masked_index(
     input: TensorType, mask: TensorType, indices: Sequence[TensorType | None], fill: Scalar | complex
 ) -> TensorType:
     picked = _looked_up(input, _lookups_of(input, _clamped(input, indices)))
-    require(mask.dtype == "bool", "{op} needs a bool mask, got {}", mask.dtype)
-    storable(fill if isinstance(fill, complex) else number(fill), input.dtype)
+    needs_dtype(mask.dtype, ("bool",), unsure=INTEGERS)
+    storable(fill, input.dtype)
     return opaque(broadcast(picked.shape, mask.shape), input.dtype)
 
 
@@ -311,7 +311,7 @@ def masked_index_put(
     input: TensorType, mask: TensorType, indices: Sequence[TensorType | None], values: TensorType
 ) -> TensorType:
     clamped = _clamped(input, indices)
-    require(mask.dtype == "bool", "{op} needs a bool mask, got {}", mask.dtype)
+    needs_dtype(mask.dtype, ("bool",), unsure=INTEGERS)
     return _put(
         input, clamped, TensorType(broadcast(values.shape, mask.shape), values.dtype), accumulate=True
     )

@@ -68,10 +68,10 @@ def writes():
         yield call(x, index, 2)
         yield call(x, index, t())
         # What the data decides cannot be matched by a fixed size.
-        if not any(leaf.dtype in (torch.bool, torch.uint8) for leaf in call(index).tensors()):
-            with suppress(IndexError):
-                yield call(x, index, t(*x[index].shape))
-                yield call(x, index, t(1, *x[index].shape))
+        has_mask = any(leaf.dtype in (torch.bool, torch.uint8) for leaf in call(index).tensors())
+        if not has_mask and not isinstance(getattr(index, "start", None), torch.Tensor):
+            yield call(x, index, t(*x[index].shape))
+            yield call(x, index, t(1, *x[index].shape))
     yield call(i(3, 4), 1, 2)
     yield call(i(3, 4), 1, i(4))
     yield call(t(3, 4), 1, 1e9)
@@ -159,6 +159,7 @@ def _nms(boxes, scores, iou_threshold):
 
 def _batched_nms(boxes, scores, idxs, iou_threshold):
     """Moves the boxes of each class apart from the others."""
+    assert all(isinstance(x, torch.Tensor) for x in (scores, idxs)) and isinstance(iou_threshold, int | float)
     if not boxes.numel():
         return i(0)
     assert idxs.shape == boxes.shape[:1]
