@@ -90,7 +90,7 @@ def resized(x, shape):
 
 def copied(x):
     """The same strides and data in a storage of its own, since an op may write in place."""
-    if not is_ordinary(x) or x.is_quantized:
+    if not is_ordinary(x) or x.is_quantized or x.is_meta:
         return x
     copy = torch.empty(0, dtype=x.dtype).set_(
         x.untyped_storage().clone(), x.storage_offset(), x.shape, x.stride()

@@ -111,7 +111,7 @@ def _integral(y: TensorType, x: TensorType | None, dim: int) -> TensorType:
         unknown_if(y.requires_grad or (x or y).requires_grad, "{op} over an empty axis loses its grad")
         return TensorType(without_axis(y.shape, dim), y.dtype)
     areas = _areas(y, x, dim)
-    return TensorType(without_axis(areas.shape, dim), areas.dtype)
+    return result_of([y, x], without_axis(areas.shape, dim), areas.dtype)
 
 
 @rule("trapezoid trapz")

@@ -67,13 +67,13 @@ def _sum(x: TensorType, dim: Axes | None, keepdim: bool, dtype: str | None) -> T
 
 
 def _prod(x: TensorType, dim: Axes | None, keepdim: bool, dtype: str | None) -> TensorType:
-    """torch goes through the axes one by one, and checks their list only in part."""
+    """torch converts first, and then takes a plain product along each axis of a list that it half checks."""
     if dim is not None:
         repeats = len({axis(i, x.ndim) for i in listed(dim)}) < len(listed(dim))
         unknown_if(repeats or dim == [], "{op} has no rule for an empty list of axes, or one with repeats")
-    if not x.ndim and (dim is None or dim == ()):
-        return _sum(x, dim, keepdim, dtype)
-    return _sum(replace(x, dtype=accumulator(x, dtype)), dim, keepdim, None)
+    converted = TensorType(x.shape, accumulator(x, dtype))
+    has_no_axes = not x.ndim and dim in (None, ())
+    return converted if has_no_axes else _sum(converted, dim, keepdim, None)
 
 
 def _mean(x: TensorType, dim: Axes | None, keepdim: bool, dtype: str | None) -> TensorType:

@@ -5,6 +5,7 @@ Their results are contiguous, whatever the strides of the input.
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import replace
 
 from shapesmt.rules.arguments import Axes, axes, listed, named, needs_dtype, needs_rank
@@ -12,7 +13,7 @@ from shapesmt.rules.broadcasting import broadcast, result_dtype
 from shapesmt.rules.layouts import pointwise_result
 from shapesmt.rules.masks import is_restricted
 from shapesmt.rules.registry import rule
-from shapesmt.spec.dtypes import DEFAULT, FLOATS, INEXACT, NUMBERS, RARE, REALS, dtype_named
+from shapesmt.spec.dtypes import DEFAULT, DTYPES, FLOATS, INEXACT, NUMBERS, RARE, REALS, dtype_named
 from shapesmt.spec.tensor import TensorType, Values
 from shapesmt.spec.tracing import require
 from shapesmt.terms import Int, product
@@ -38,6 +39,11 @@ def extent(x: TensorType, dim: Axes | None) -> Int:
 
 def needs_elements(x: TensorType, dim: Axes | None) -> None:
     require(extent(x, dim) != 0, "{op} cannot reduce over an empty axis of {}", x.shape)
+
+
+def needs_dtype_along(x: TensorType, dtype: str, allowed: Collection[str]) -> None:
+    """For the ops that only copy a 0-dim tensor, and so may never look at its dtype."""
+    needs_dtype(dtype, allowed, unsure=() if x.ndim else DTYPES)
 
 
 def accumulator(x: TensorType, dtype: str | None) -> str:

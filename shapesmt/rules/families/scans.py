@@ -4,19 +4,24 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
-from shapesmt.rules.arguments import axis, needs_dtype
-from shapesmt.rules.families.reductions import ORDERED, accumulator, picked_from, with_positions
+from shapesmt.rules.arguments import axis
+from shapesmt.rules.families.reductions import (
+    ORDERED,
+    accumulator,
+    needs_dtype_along,
+    picked_from,
+    with_positions,
+)
 from shapesmt.rules.mutation import written
 from shapesmt.rules.registry import rule
 from shapesmt.spec.dtypes import INEXACT, NUMBERS, dtype_named
 from shapesmt.spec.tensor import TensorType
-from shapesmt.spec.tracing import require
+from shapesmt.spec.tracing import require, unknown_if
 
 
 def _scanned(x: TensorType, dim: int, dtype: str, allowed: Collection[str]) -> TensorType:
     axis(dim, x.ndim)
-    if x.ndim:  # a 0-dim tensor is only copied
-        needs_dtype(dtype, allowed)
+    needs_dtype_along(x, dtype, allowed)
     return TensorType(x.shape, dtype)
 
 
@@ -34,10 +39,11 @@ def cumsum_in_place(input: TensorType, dim: int, *, dtype: str | None = None) ->
 
 @rule("cummax cummin")
 def cummax(input: TensorType, dim: int) -> tuple[TensorType, ...]:
+    if not -input.ndim <= dim < input.ndim:
+        unknown_if(input.numel() == 0, "{op} may not check the axis of an empty tensor")
     return with_positions(input, dim, picked_from(input, _scanned(input, dim, input.dtype, ORDERED)))
 
 
 @rule()
 def logcumsumexp(input: TensorType, dim: int) -> TensorType:
-    needs_dtype(input.dtype, INEXACT)
     return _scanned(input, dim, input.dtype, INEXACT)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from shapesmt.rules.arguments import axis, needs_dtype, same_dtype
 from shapesmt.rules.broadcasting import broadcast, result_dtype
 from shapesmt.rules.families.reductions import needs_elements
@@ -22,8 +24,9 @@ def softmax(input: TensorType, dim: int, dtype: str | None = None) -> TensorType
 
 @rule("softmax log_softmax")
 def functional_softmax(
-    input: TensorType, dim: int | None = None, _stacklevel: int = 3, dtype: str | None = None
+    input: TensorType, dim: int | None = None, _stacklevel: Any = 3, dtype: str | None = None
 ) -> TensorType:
+    require(dim is not None or isinstance(_stacklevel, int), "{op} needs an integer for _stacklevel")
     # The axis that torch picks by itself always exists, and no other choice changes the result's type.
     return softmax(input, dim or 0, dtype)
 
@@ -35,10 +38,10 @@ def special_log_softmax(input: TensorType, dim: int, *, dtype: str | None = None
 
 @rule()
 def softmin(
-    input: TensorType, dim: int | None = None, _stacklevel: int = 3, dtype: str | None = None
+    input: TensorType, dim: int | None = None, _stacklevel: Any = 3, dtype: str | None = None
 ) -> TensorType:
     require(input.dtype != "bool", "{op} does not support bool")
-    return functional_softmax(input, dim, dtype=dtype)
+    return functional_softmax(input, dim, _stacklevel, dtype)
 
 
 @rule(is_random=True, cpu_scalars=True)

@@ -6,13 +6,21 @@ from dataclasses import replace
 from typing import Literal
 
 from shapesmt.rules.arguments import axis, named, needs_dtype, needs_rank, with_size
-from shapesmt.rules.families.reductions import ORDERED, extent, pick, picked_from, reduced, with_positions
+from shapesmt.rules.families.reductions import (
+    ORDERED,
+    extent,
+    needs_dtype_along,
+    pick,
+    picked_from,
+    reduced,
+    with_positions,
+)
 from shapesmt.rules.layouts import opaque, pointwise_result
 from shapesmt.rules.registry import rule
 from shapesmt.spec.arithmetic import Number, compare
 from shapesmt.spec.dtypes import FULL_FLOATS, REALS
 from shapesmt.spec.tensor import TensorType, Values
-from shapesmt.spec.tracing import require
+from shapesmt.spec.tracing import require, unknown_if
 from shapesmt.terms import Int, both, within
 
 _MAX_QUANTILE_POINTS = 2**24
@@ -63,16 +71,14 @@ def topk(
 def kthvalue(input: TensorType, k: Int, dim: int = -1, keepdim: bool = False) -> tuple[TensorType, ...]:
     size = extent(input, dim)
     require(within(k, 1, size), "{op} needs k to be between 1 and {}, got {}", size, k)
-    if input.ndim:  # a 0-dim tensor is only copied
-        needs_dtype(input.dtype, REALS)
+    needs_dtype_along(input, input.dtype, REALS)
     return with_positions(input, dim, pick(input, dim, keepdim))
 
 
 @rule()
 def mode(input: TensorType, dim: int = -1, keepdim: bool = False) -> tuple[TensorType, ...]:
     values = pick(input, dim, keepdim)
-    if input.ndim:
-        needs_dtype(input.dtype, ORDERED)
+    needs_dtype_along(input, input.dtype, ORDERED)
     return with_positions(input, dim, values)
 
 
@@ -108,4 +114,6 @@ def quantile(
         return result
     needs_rank(q, 0, 1, name="a q")
     require(q.dtype == input.dtype, "{op} needs one dtype, got {} and {}", input.dtype, q.dtype)
+    if q.requires_grad and not input.requires_grad:
+        unknown_if(interpolation != "linear", "{op} passes on the grad of q only if it interpolates linearly")
     return opaque(q.shape + result.shape, input.dtype) if q.ndim else result
