@@ -49,12 +49,17 @@ def opaque(shape: Sequence[Int], dtype: str) -> TensorType:
 
 
 def is_channels_first(x: TensorType) -> Bool:
-    """Where torch is known not to take the tensor for channels-last.
+    """Where torch is known not to take the tensor for channels-last."""
+    return has_outer_channels(x) if x.ndim >= 4 else x.layout is None
 
-    It can mistake a contiguous one for that, if it has one channel or one pixel.
+
+def has_outer_channels(x: TensorType) -> Bool:
+    """Where the channels are known not to be innermost.
+
+    A contiguous tensor can pass for channels-last, if it has one channel or one pixel.
     """
-    if x.layout is None or x.ndim < 4:
-        return x.layout is None
+    if x.layout is None:
+        return True
     (_, channels, *sizes), (_, channel_stride, *strides) = x.shape, x.layout.strides
     if is_contiguous(x) is True:
         return both(channels != 1, product(sizes) != 1)
@@ -63,7 +68,7 @@ def is_channels_first(x: TensorType) -> Bool:
 
 
 def image_result(inputs: Sequence[TensorType], shape: Shape) -> TensorType:
-    """The result of an op that goes channels-last if an input looks that way."""
+    """The result of an op that may go channels-last. For one that is sure to, see `formats.formatted`."""
     is_plain = all(x.layout is None for x in inputs)
     layout = None if is_plain else packed(shape, all_of(map(is_channels_first, inputs)))
     return TensorType(shape, inputs[0].dtype, layout)

@@ -150,12 +150,22 @@ def _ctc_loss(log_probs, targets, input_lengths, target_lengths, *args, **kwargs
 # Functions whose valid data the sweep would not hit on.
 _ORACLES = {"nn.functional.ctc_loss": _ctc_loss}
 
+
+def _pooling_gradient(call):
+    """OpInfo gives the arguments of the forward op."""
+    options = [call.kwargs[name] for name in ("kernel_size", "stride", "padding", "dilation", "ceil_mode")]
+    options[1] = options[1] or []
+    output, indices = torch.ops.aten.max_pool2d_with_indices(call.args[0].detach(), *options)
+    return Call((output, call.args[0], *options, indices), {})
+
+
 # OpInfo puts the differentiable argument first, where the function itself has another order.
 _ADAPTERS = {
     **{f"polygamma@polygamma_n_{n}": _swapped for n in range(5)},
     "special.polygamma@special_polygamma_n_0": _swapped,
     "nn.functional.embedding": _swapped,
     "nn.functional.embedding_bag": _swapped,
+    "max_pool2d_with_indices_backward": _pooling_gradient,
     "where": _swapped,
     "normal@number_mean": _swapped,
     **dict.fromkeys(

@@ -1,32 +1,50 @@
-"""Normalisation layers."""
+"""Normalisation within each sample."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
-from shapesmt.rules.arguments import at_least, needs_dtype, needs_shape
-from shapesmt.rules.layouts import image_result, result_of
+from shapesmt.rules.arguments import at_least, kernel_needs, needs_dtype, needs_shape
+from shapesmt.rules.formats import formatted, is_channels_last, is_dense_channels_last
+from shapesmt.rules.layouts import is_contiguous, packed, pointwise_result, result_of, viewable
 from shapesmt.rules.registry import rule
-from shapesmt.spec.dtypes import DTYPES, FLOATS
-from shapesmt.spec.tensor import TensorType, equal_shapes
-from shapesmt.spec.tracing import require, unknown, unknown_if
-from shapesmt.terms import Int, either, product
+from shapesmt.spec.arithmetic import Number
+from shapesmt.spec.dtypes import DEFAULT, FLOATS, FULL_FLOATS, HALVES, INEXACT
+from shapesmt.spec.tensor import Shape, TensorType, equal_shapes
+from shapesmt.spec.tracing import branch, may_fail_if, require, unknown, unknown_if
+from shapesmt.terms import Int, all_of, any_of, both, either, maximum, negate, product
+
+Triple = tuple[TensorType, TensorType, TensorType]
 
 
-def _parameters(x: TensorType, *parameters: TensorType | None) -> None:
+def statistics_dtype(x: TensorType, *parameters: TensorType | None) -> str:
     """Parameters have the input's dtype, or are all float32 beside a 16-bit input."""
-    needs_dtype(x.dtype, FLOATS, unsure=DTYPES)
-    used = sorted({p.dtype for p in parameters if p is not None})
-    mixed = used == ["float32"] and x.dtype in ("float16", "bfloat16")
-    require(
-        mixed or used in ([], [x.dtype]), "{op} cannot use {} parameters on {}", " and ".join(used), x.dtype
-    )
+    needs_dtype(x.dtype, FLOATS)
+    used = sorted({p.dtype for p in parameters if p is not None}) or [x.dtype]
+    fits = used == [x.dtype] or (used == ["float32"] and x.dtype in HALVES)
+    kernel_needs(fits, "{op} cannot use {} parameters on {}", " and ".join(used), x.dtype)
+    return used[0]
 
 
-def _trailing(x: TensorType, shape: Sequence[Int], weight: TensorType | None) -> None:
+def _check_trailing(x: TensorType, shape: Sequence[Int], weight: TensorType | None) -> None:
     fits = bool(shape) and equal_shapes(x.shape[-len(shape) :], shape)
     require(fits, "{op} needs an input that ends in {}, got {}", shape, x.shape)
     needs_shape(weight, shape, "a weight")
+
+
+@rule("native_layer_norm aten.native_layer_norm", detached=(1, 2))
+def native_layer_norm(
+    input: TensorType,
+    normalized_shape: Sequence[Int],
+    weight: TensorType | None,
+    bias: TensorType | None,
+    eps: Number,
+) -> Triple:
+    _check_trailing(input, normalized_shape, weight)
+    needs_shape(bias, normalized_shape, "a bias")
+    dtype, count = statistics_dtype(input, weight, bias), len(normalized_shape)
+    reduced = (*input.shape[:-count], *(1,) * count)
+    return TensorType(input.shape, input.dtype), TensorType(reduced, dtype), TensorType(reduced, dtype)
 
 
 @rule()
@@ -35,12 +53,21 @@ def layer_norm(
     normalized_shape: Sequence[Int],
     weight: TensorType | None = None,
     bias: TensorType | None = None,
-    eps: float = 1e-5,
+    eps: Number = 1e-5,
 ) -> TensorType:
-    _trailing(input, normalized_shape, weight)
-    needs_shape(bias, normalized_shape, "a bias")
-    _parameters(input, weight, bias)
-    return TensorType(input.shape, input.dtype)
+    return native_layer_norm(input, normalized_shape, weight, bias, eps)[0]
+
+
+@rule("aten.layer_norm")
+def aten_layer_norm(
+    input: TensorType,
+    normalized_shape: Sequence[Int],
+    weight: TensorType | None = None,
+    bias: TensorType | None = None,
+    eps: Number = 1e-5,
+    cudnn_enable: bool = True,
+) -> TensorType:
+    return layer_norm(input, normalized_shape, weight, bias, eps)
 
 
 @rule()
@@ -48,11 +75,27 @@ def rms_norm(
     input: TensorType,
     normalized_shape: Sequence[Int],
     weight: TensorType | None = None,
-    eps: float | None = None,
+    eps: Number | None = None,
 ) -> TensorType:
-    _trailing(input, normalized_shape, weight)
-    needs_dtype(input.dtype, FLOATS)
-    return result_of([input, weight], input.shape, input.dtype)
+    _check_trailing(input, normalized_shape, weight)
+    needs_dtype(input.dtype, INEXACT)
+    if input.ndim in (4, 5) and (weight is None or weight.layout is None):
+        return formatted([input], input.shape)
+    is_plain = all(x is None or x.layout is None for x in (input, weight))
+    return TensorType(
+        input.shape, input.dtype, None if is_plain else packed(input.shape, input.ndim not in (4, 5))
+    )
+
+
+def _grouped(
+    x: TensorType, channels: Int, groups: Int, weight: TensorType | None, bias: TensorType | None
+) -> TensorType:
+    at_least(1, "the number of groups", groups)
+    require(channels % groups == 0, "{op} needs the {} channels to be a multiple of {}", channels, groups)
+    needs_shape(weight, [channels], "a weight")
+    needs_shape(bias, [channels], "a bias")
+    statistics_dtype(x, weight, bias)
+    return formatted([x], x.shape) if x.ndim in (4, 5) else TensorType(x.shape, x.dtype)
 
 
 @rule()
@@ -61,46 +104,123 @@ def group_norm(
     num_groups: Int,
     weight: TensorType | None = None,
     bias: TensorType | None = None,
-    eps: float = 1e-5,
+    eps: Number = 1e-5,
 ) -> TensorType:
     require(input.ndim >= 2, "{op} needs at least 2 axes, got {}", input.shape)
-    at_least(1, "the number of groups", num_groups)
-    channels = input.shape[1]
-    require(
-        channels % num_groups == 0, "{op} needs the {} channels to be a multiple of {}", channels, num_groups
-    )
+    result = _grouped(input, input.shape[1], num_groups, weight, bias)
     require(input.numel() != num_groups, "{op} needs more than one value in each group, got {}", input.shape)
-    needs_shape(weight, [channels], "a weight")
-    needs_shape(bias, [channels], "a bias")
-    _parameters(input, weight, bias)
-    unknown_if(input.numel() == 0, "{op} of an empty tensor has no rule")
-    return image_result([input], input.shape)
+    return result
+
+
+def _check_counts(x: TensorType, batch: Int, channels: Int, pixels: Int) -> None:
+    unknown_if(any_of(n < 0 for n in (batch, channels, pixels)), "{op} has no rule for a negative count")
+    count = batch * channels * pixels
+    require(x.numel() == count, "{op} needs N * C * HxW = {} elements, got {}", count, x.shape)
+    is_dense = is_dense_channels_last(x) and both(is_channels_last(x), x.shape[1] == channels)
+    may_fail_if(negate(either(is_contiguous(x), is_dense)), "{op} may reject an input that is not contiguous")
+
+
+@rule("native_group_norm aten.native_group_norm")
+def native_group_norm(
+    input: TensorType,
+    weight: TensorType | None,
+    bias: TensorType | None,
+    N: Int,
+    C: Int,
+    HxW: Int,
+    group: Int,
+    eps: Number,
+) -> Triple:
+    _check_counts(input, N, C, HxW)
+    result, dtype = _grouped(input, C, group, weight, bias), statistics_dtype(input, weight, bias)
+    return result, TensorType((N, group), dtype), TensorType((N, group), dtype)
 
 
 @rule()
-def batch_norm(
-    input: TensorType,
-    running_mean: TensorType | None,
-    running_var: TensorType | None,
-    weight: TensorType | None = None,
-    bias: TensorType | None = None,
-    training: bool = False,
-    momentum: float = 0.1,
-    eps: float = 1e-5,
+def local_response_norm(
+    input: TensorType, size: Int, alpha: Number = 1e-4, beta: Number = 0.75, k: Number = 1.0
 ) -> TensorType:
-    require(input.ndim >= 2, "{op} needs at least 2 axes, got {}", input.shape)
-    require(eps > 0 if training else eps >= 0, "{op} needs a positive eps, got {}", eps)
-    parameters = (running_mean, running_var, weight, bias)
-    if (running_mean is None) != (running_var is None) or any(p and p.ndim != 1 for p in parameters):
-        unknown("{op} has a rule only for 1-dim parameters, with both running statistics or neither")
+    require(input.ndim >= 3, "{op} needs at least 3 axes, got {}", input.shape)
     empty = input.numel() == 0
-    unknown_if(empty, "{op} of an empty tensor has no rule")
-    require(training or running_mean is not None, "{op} needs running statistics unless it is training")
-    count = product(input.shape[:1] + input.shape[2:])
-    require(
-        not training or count != 1, "{op} needs more than one value per channel to train, got {}", input.shape
+    if input.dtype not in FULL_FLOATS and branch(empty):
+        return input
+    require(either(size >= 1, empty), "{op} needs the size to be at least 1, got {}", size)
+    needs_dtype(input.dtype, (*(FLOATS if input.ndim == 3 else FULL_FLOATS), "int64"))
+    result = pointwise_result([input], input.shape, DEFAULT if input.dtype == "int64" else input.dtype)
+    if result.layout is not None and input.ndim > 4:
+        possible, regardless = viewable(result, (*input.shape[:3], product(input.shape[3:])))
+        is_safe = either(regardless, both(result.layout.known, possible))
+        may_fail_if(negate(is_safe), "{op} may not be able to view its input")
+    return result
+
+
+def _gradients(
+    x: TensorType,
+    expected: Sequence[tuple[TensorType | None, Shape]],
+    shape: Shape,
+    mask: Sequence[bool],
+) -> tuple[TensorType | None, ...]:
+    """The kernels check little, so only calls with the `expected` shapes are decided."""
+    given = [(tensor, wanted) for tensor, wanted in expected if tensor is not None]
+    if len(mask) != 3 or x.dtype not in FLOATS or any(tensor.dtype != x.dtype for tensor, _ in given):
+        unknown("{op} has a rule only for floats of one dtype, and a mask of three flags")
+    fits = all_of(equal_shapes(tensor.shape, wanted) for tensor, wanted in given)
+    unknown_if(negate(fits), "{op} may not notice a tensor of the wrong shape")
+    sources = [x, *(tensor for tensor, _ in given)]
+    results = (result_of(sources, wanted, x.dtype) for wanted in (x.shape, shape, shape))
+    return tuple(result if is_wanted else None for result, is_wanted in zip(results, mask, strict=True))
+
+
+@rule("aten.native_layer_norm_backward")
+def native_layer_norm_backward(
+    grad_out: TensorType,
+    input: TensorType,
+    normalized_shape: Sequence[Int],
+    mean: TensorType,
+    rstd: TensorType,
+    weight: TensorType | None,
+    bias: TensorType | None,
+    output_mask: Sequence[bool],
+) -> tuple[TensorType | None, ...]:
+    reduced, shape = (
+        native_layer_norm(input, normalized_shape, None, None, 0)[1].shape,
+        tuple(normalized_shape),
     )
-    for size in (p.shape[0] for p in parameters if p):
-        require(either(size == input.shape[1], empty), "{op} needs {} channels, got {}", size, input.shape[1])
-    _parameters(input, *parameters)
-    return image_result([input], input.shape)
+    for parameter, is_wanted in zip((weight, bias), output_mask[1:], strict=False):
+        needs_shape(parameter, shape, "parameters")
+        require(
+            parameter is not None or not is_wanted, "{op} cannot give the gradient of a missing parameter"
+        )
+    expected = [(grad_out, input.shape), (mean, reduced), (rstd, reduced), (weight, shape), (bias, shape)]
+    return _gradients(input, expected, shape, output_mask)
+
+
+@rule("aten.native_group_norm_backward")
+def native_group_norm_backward(
+    grad_out: TensorType,
+    input: TensorType,
+    mean: TensorType,
+    rstd: TensorType,
+    weight: TensorType | None,
+    N: Int,
+    C: Int,
+    HxW: Int,
+    group: Int,
+    output_mask: Sequence[bool],
+) -> tuple[TensorType | None, ...]:
+    _check_counts(input, N, C, HxW)
+    unknown_if(
+        either(input.numel() == 0, group < 1), "{op} of an empty tensor, or without groups, has no rule"
+    )
+    unknown_if(C % maximum(group, 1) != 0, "{op} may not notice groups of unequal size")
+    if weight is None and any(output_mask[1:]):
+        unknown("{op} has no rule for the gradients of missing parameters")
+    expected = [(grad_out, input.shape), (mean, (N, group)), (rstd, (N, group)), (weight, (C,))]
+    for tensor, shape in expected:
+        if tensor is not None:
+            require(
+                tensor.numel() == product(shape), "{op} needs a tensor like {}, got {}", shape, tensor.shape
+            )
+    if input.layout is not None:
+        may_fail_if(not any(output_mask[:1]), "{op} of a channels-last input needs its gradient")
+    return _gradients(input, expected, (C,), output_mask)
