@@ -174,7 +174,7 @@ def _register_images(rank: int) -> None:
     def adaptive_avg_kernel(input: TensorType, output_size: Sequence[Int]) -> TensorType:
         return adaptive_averages(input, each_axis(output_size, rank, "output_size"), may_use_mean=False)
 
-    @rule(f"fractional_max_pool{rank}d", is_random=True, no_grad=("_random_samples",))
+    @rule(f"fractional_max_pool{rank}d", is_random=True, rejects_grad=("_random_samples",))
     def fractional_max_pool(
         input: TensorType,
         kernel_size: Ints,
@@ -186,7 +186,7 @@ def _register_images(rank: int) -> None:
         results = _fractional_maxima(input, rank, kernel_size, output_size, output_ratio, _random_samples)
         return results if return_indices else results[0]
 
-    @rule(f"fractional_max_pool{rank}d_with_indices", is_random=True, no_grad=("_random_samples",))
+    @rule(f"fractional_max_pool{rank}d_with_indices", is_random=True, rejects_grad=("_random_samples",))
     def fractional_max_pool_with_indices(
         input: TensorType,
         kernel_size: Ints,

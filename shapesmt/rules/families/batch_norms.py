@@ -15,6 +15,8 @@ from shapesmt.spec.tensor import TensorType
 from shapesmt.spec.tracing import require, unknown, unknown_if
 from shapesmt.terms import Bool, either, product
 
+_STATISTICS = ("running_mean", "running_var")
+
 
 def _checked_dtype(
     x: TensorType,
@@ -66,7 +68,7 @@ def _normalized(x: TensorType, *parameters: TensorType | None) -> TensorType:
     return formatted([x], x.shape)
 
 
-@rule("aten.batch_norm")
+@rule("aten.batch_norm", no_grad=_STATISTICS)
 def aten_batch_norm(
     input: TensorType,
     weight: TensorType | None,
@@ -87,7 +89,7 @@ def aten_batch_norm(
     return _normalized(input, weight, bias, running_mean, running_var)
 
 
-@rule()
+@rule(no_grad=_STATISTICS)
 def batch_norm(
     input: TensorType,
     running_mean: TensorType | None,
@@ -128,6 +130,8 @@ def instance_norm(
     require(input.ndim >= 2, "{op} needs at least 2 axes, got {}", input.shape)
     has_spread = not use_input_stats or product(input.shape[2:]) != 1
     require(has_spread, "{op} needs more than one value per channel of a sample, got {}", input.shape)
+    if running_mean is not None and running_var is not None and running_mean.dtype != running_var.dtype:
+        unknown("{op} has no rule for running statistics of two dtypes")
     dtype = input.dtype if weight is None else weight.dtype
     mean, var = (_converted(statistic, dtype) for statistic in (running_mean, running_var))
     _checked_dtype(input, weight, bias, mean, var, use_input_stats, input.numel() == 0)

@@ -262,13 +262,14 @@ def convolution_backward(
         or len({grad_output.dtype, input.dtype, weight.dtype}) > 1
     ):
         unknown("{op} has a rule only for floats of one dtype, and a mask of three flags")
+    unknown_if(any_of(step < 1 for step in dilation), "{op} may not check its dilation")
     output = convolution(input, weight, None, stride, padding, dilation, transposed, output_padding, groups)
     if output_mask[2] and not output_mask[1]:
         unknown("{op} may give the weight's gradient with the bias's, though it is not asked for")
     require(
         transposed or all_of(n == 0 for n in output_padding), "{op} takes output_padding only if transposed"
     )
-    unchecked = not any(output_mask) or negate(equal_shapes(grad_output.shape[:2], output.shape[:2]))
+    unchecked = not output_mask[0] or negate(equal_shapes(grad_output.shape[:2], output.shape[:2]))
     fits = equal_shapes(grad_output.shape, output.shape)
     loosely_require(
         unchecked, fits, "{op} needs a gradient of shape {}, got {}", output.shape, grad_output.shape

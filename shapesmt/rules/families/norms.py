@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from shapesmt.rules.arguments import at_least, kernel_needs, needs_dtype, needs_shape
+from shapesmt.rules.arguments import Ints, at_least, kernel_needs, needs_dtype, needs_shape
 from shapesmt.rules.formats import formatted, is_channels_last, is_dense_channels_last
 from shapesmt.rules.layouts import is_contiguous, packed, pointwise_result, result_of, viewable
 from shapesmt.rules.registry import rule
@@ -138,13 +138,14 @@ def native_group_norm(
 
 @rule()
 def local_response_norm(
-    input: TensorType, size: Int, alpha: Number = 1e-4, beta: Number = 0.75, k: Number = 1.0
+    input: TensorType, size: Ints, alpha: Number = 1e-4, beta: Number = 0.75, k: Number = 1.0
 ) -> TensorType:
     require(input.ndim >= 3, "{op} needs at least 3 axes, got {}", input.shape)
     empty = input.numel() == 0
     if input.dtype not in FULL_FLOATS and branch(empty):
         return input
-    require(either(size >= 1, empty), "{op} needs the size to be at least 1, got {}", size)
+    is_valid = not isinstance(size, Sequence) and size >= 1
+    require(either(is_valid, empty), "{op} needs one size of at least 1, got {}", size)
     needs_dtype(input.dtype, (*(FLOATS if input.ndim == 3 else FULL_FLOATS), "int64"))
     result = pointwise_result([input], input.shape, DEFAULT if input.dtype == "int64" else input.dtype)
     if result.layout is not None and input.ndim > 4:

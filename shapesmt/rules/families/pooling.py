@@ -6,6 +6,7 @@ import math
 from dataclasses import replace
 
 from shapesmt.rules.arguments import Ints, listed, needs_dtype, needs_shape, per_axis, same_dtype
+from shapesmt.rules.indices import check_indices
 from shapesmt.rules.layouts import is_channels_first, pointwise_result
 from shapesmt.rules.registry import rule
 from shapesmt.rules.windows import (
@@ -19,7 +20,7 @@ from shapesmt.rules.windows import (
 from shapesmt.spec.dtypes import FLOATS, FULL_FLOATS, REALS
 from shapesmt.spec.tensor import ANY_VALUES, Shape, TensorType
 from shapesmt.spec.tracing import may_fail_if, require, unknown, unknown_if
-from shapesmt.terms import Int, negate, same
+from shapesmt.terms import Int, negate, product, same
 
 Pair = tuple[TensorType, TensorType]
 
@@ -166,13 +167,14 @@ def _register(rank: int) -> None:
         powers = replace(
             pointwise_result([input], input.shape, input.dtype), requires_grad=input.requires_grad
         )
+        kernel = each_axis(kernel_size, rank, "kernel_size")
         if math.isinf(norm_type):
-            return _maxima(powers, rank, kernel_size, stride, 0, 1, ceil_mode)
+            return _maxima(powers, rank, kernel, stride, 0, 1, ceil_mode)
         require(norm_type != 0, "{op} cannot take a norm_type of 0")
         require(
             rank > 1 or not isinstance(kernel_size, tuple | list), "{op} needs one kernel_size, not a list"
         )
-        return _averages(powers, rank, each_axis(kernel_size, rank, "kernel_size"), stride, 0, ceil_mode)
+        return _averages(powers, rank, kernel, stride, 0, ceil_mode)
 
 
 def _register_average(rank: int) -> None:
@@ -230,6 +232,9 @@ def max_pool2d_backward(
     _check_pooled(indices, output, "indices")
     needs_dtype(self.dtype, FLOATS)
     needs_dtype(indices.dtype, ["int64"])
+    # torch does not look at the range of the indices, so a bad one may only corrupt memory.
+    unchecked = replace(indices, values=indices.values and indices.values._replace(attained=False))
+    check_indices(unchecked, product(self.shape[-2:]))
     return pooled_result(self, 2, self.shape)
 
 

@@ -13,8 +13,8 @@ from shapesmt.rules.windows import each_axis, not_empty, scaled
 from shapesmt.spec.arithmetic import Number
 from shapesmt.spec.dtypes import DTYPES, FLOATS, FULL_FLOATS, HALVES
 from shapesmt.spec.tensor import Shape, TensorType
-from shapesmt.spec.tracing import fail, require, unknown
-from shapesmt.terms import Int, any_of, both, either, minimum
+from shapesmt.spec.tracing import fail, may_fail_if, require, unknown
+from shapesmt.terms import Int, any_of, both, either, minimum, product
 
 Mode = Literal["nearest", "nearest-exact", "area", "linear", "bilinear", "bicubic", "trilinear", "lanczos"]
 Factors = Number | Sequence[Number]
@@ -57,6 +57,8 @@ def interpolate(
     allowed = (*(FULL_FLOATS if antialias else FLOATS), *(["uint8"] if rank in (None, 2) else []))
     # Antialiasing skips an axis that keeps its size, whatever the dtype.
     needs_dtype(input.dtype, allowed, unsure=DTYPES if antialias else ())
+    if input.dtype == "uint8" and rank:
+        may_fail_if(product(sizes) == 1, "{op} of uint8 to one pixel trips an assertion on some CPUs")
     shape = (*input.shape[:2], *sizes)
     return TensorType(shape, input.dtype) if input.ndim == 3 else formatted([input], shape)
 
