@@ -67,7 +67,9 @@ def _check_cell(
             either(gate == hidden, gate <= 1, hidden <= 1, unless), wrong, gates * hidden, hidden, own_rows
         )
     wrong = "{op} needs as many rows in w_ih as in w_hh, got {} and {}"
-    require(either(rows == own_rows, rows <= 1, own_rows <= 1, unless), wrong, rows, own_rows)
+    # A GRU adds the two products gate by gate, and the others as a whole.
+    a, b = (ceildiv(n, gates) if kind == "gru" else n for n in (rows, own_rows))
+    require(either(a == b, a <= 1, b <= 1, unless), wrong, rows, own_rows)
     for bias, size in zip(biases, (rows, own_rows), strict=False):
         if bias.ndim == 1:
             fits = either(bias.shape[0] == size, bias.shape[0] == 1, unless)
