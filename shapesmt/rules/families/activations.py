@@ -14,7 +14,7 @@ from shapesmt.rules.layouts import pointwise_result
 from shapesmt.rules.mutation import written
 from shapesmt.rules.registry import rule
 from shapesmt.spec.arithmetic import Number, compare
-from shapesmt.spec.dtypes import FLOATS, INEXACT, NUMBERS, REALS
+from shapesmt.spec.dtypes import COMPLEX, FLOATS, INEXACT, NUMBERS, REALS
 from shapesmt.spec.tensor import TensorType
 from shapesmt.spec.tracing import require
 from shapesmt.terms import either
@@ -44,6 +44,7 @@ def relu_(input: TensorType) -> TensorType:
 
 @rule()
 def silu(input: TensorType, inplace: bool = False) -> TensorType:
+    require(input.dtype not in COMPLEX or not input.requires_grad, "{op} has no gradient for complex numbers")
     return _activation(input, inplace=inplace, accepts=INEXACT)
 
 
@@ -55,6 +56,11 @@ def smooth(input: TensorType, inplace: bool = False) -> TensorType:
 @rule()
 def leaky_relu(input: TensorType, negative_slope: Number = 0.01, inplace: bool = False) -> TensorType:
     return _activation(input, negative_slope, inplace=inplace)
+
+
+@rule()
+def leaky_relu_(input: TensorType, negative_slope: Number = 0.01) -> TensorType:
+    return leaky_relu(input, negative_slope, inplace=True)
 
 
 @rule()

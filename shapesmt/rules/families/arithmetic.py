@@ -160,8 +160,6 @@ def ldexp(input: TensorType, other: TensorType) -> TensorType:
         needs_dtype(other.dtype, INTEGERS)
         return result_of([input, other], broadcast(input.shape, other.shape), input.dtype)
     two = TensorType((), input.dtype) if input.dtype in INEXACT and input.dtype != DEFAULT else 2.0
-    if result_dtype([two, other]) == "complex32":
-        unknown("{op} has no rule for complex32")
     return mul(input, power(two, other))
 
 

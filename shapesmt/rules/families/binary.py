@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from typing import Literal
+from typing import Any, Literal
 
 from shapesmt.rules.arguments import needs_dtype
 from shapesmt.rules.broadcasting import Operand
@@ -27,7 +27,7 @@ def needs_one_dtype(a: TensorType, b: TensorType) -> None:
 
 
 def binary(
-    names: str, accepts: Collection[str], result: Result, numbers: Numbers, *, cpu_scalars: bool = False
+    names: str, accepts: Collection[str], result: Result, numbers: Numbers, **options: Any
 ) -> None:
     def with_either(input: Operand, other: Operand) -> TensorType:
         needs_tensor(input, other)
@@ -40,13 +40,12 @@ def binary(
         return with_either(input, other)
 
     forms = {"either": with_either, "second": with_second, "neither": with_neither}
-    rule(names, cpu_scalars=cpu_scalars)(forms[numbers])
+    rule(names, **options)(forms[numbers])
 
 
 _WITH_IN_PLACE: list[tuple[str, Collection[str], Result, Numbers]] = [
     ("eq ne not_equal", DTYPES, "bool", "second"),
     ("lt le gt ge less less_equal greater greater_equal", ORDERED, "bool", "second"),
-    ("logical_and logical_or logical_xor", DTYPES, "bool", "neither"),
     ("bitwise_and bitwise_or bitwise_xor", BITS, "same", "either"),
     ("bitwise_left_shift bitwise_right_shift", INTEGERS, "same", "either"),
     ("atan2 arctan2", ORDERED, "float", "neither"),
@@ -57,6 +56,7 @@ _WITH_IN_PLACE: list[tuple[str, Collection[str], Result, Numbers]] = [
 for _row in _WITH_IN_PLACE:
     binary(*_row, cpu_scalars=True)
     in_place(_row[0])
+binary("logical_and logical_or logical_xor", DTYPES, "bool", "neither", cpu_scalars=True, no_grad=("other",))
 binary("maximum minimum fmax fmin", ORDERED, "same", "neither", cpu_scalars=True)
 binary("nextafter igamma igammac logaddexp2", FLOATS, "same", "neither")
 binary("logaddexp", INEXACT, "same", "neither")
@@ -79,4 +79,4 @@ def isclose(
     return elementwise(input, other, result="bool")
 
 
-in_place("nextafter igamma igammac gcd lcm heaviside")
+in_place("logical_and logical_or logical_xor nextafter igamma igammac gcd lcm heaviside")

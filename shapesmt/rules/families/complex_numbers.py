@@ -44,7 +44,7 @@ def real(input: TensorType) -> TensorType:
 @rule()
 def angle(input: TensorType) -> TensorType:
     if input.dtype in COMPLEX:
-        return like(input, real_of(input.dtype))
+        return TensorType(input.shape, real_of(input.dtype))
     return elementwise(input, result="float")
 
 
@@ -71,4 +71,4 @@ def conj_physical(input: TensorType) -> TensorType:
 
 @rule("Tensor.conj_physical_")
 def conj_physical_in_place(input: TensorType) -> TensorType:
-    return written(input, input) if input.dtype in COMPLEX else input
+    return written(input, input, allows_overlap=input.dtype not in COMPLEX)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Literal
 
 from shapesmt.rules.arguments import needs_rank
-from shapesmt.rules.families.pointwise import like
+from shapesmt.rules.families.pointwise import Constant, like
 from shapesmt.rules.layouts import is_channels_first, layout_of, packed_in_order, unknown_layout
 from shapesmt.rules.registry import rule
 from shapesmt.spec.builder import running
@@ -105,6 +105,11 @@ def to_device(
 ) -> TensorType:
     place = None if device is None else device_named(device)
     return converted(input, dtype and dtype_named(dtype), place, memory_format, copy=copy)
+
+
+@rule("Tensor.to", places=True, rare=True)
+def to_number(input: TensorType, target: Constant, /, *flags: bool, **options: object) -> TensorType:
+    unknown("{op} has no rule for a number in place of a tensor")
 
 
 @rule("Tensor.type", places=True, rare=True)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from shapesmt.rules.arguments import needs_dtype, needs_rank
 from shapesmt.rules.families.activations import stored_if
+from shapesmt.rules.layouts import opaque, pointwise_result
 from shapesmt.rules.families.pointwise import elementwise, like
 from shapesmt.rules.registry import rule
 from shapesmt.spec.dtypes import FLOATS
@@ -12,17 +13,20 @@ from shapesmt.spec.tracing import require, unknown_if
 
 
 def _dropout(input: TensorType, p: float, training: bool, inplace: bool, *, rank: int = 0) -> TensorType:
-    """If `rank` is 2, whole channels are dropped."""
+    """Ops that drop whole channels need an input of at least that `rank`."""
     require(0 <= p <= 1, "{op} needs a probability between 0 and 1, got {}", p)
     if not training or p == 0:
         return input
+    noise = TensorType((), input.dtype)
     if p < 1:
         if input.ndim < rank:
             require(input.numel() == 0, "{op} needs an input with a batch and channels, got {}", input.shape)
         needs_dtype(input.dtype, FLOATS)
+        # Its strides matter only to an expanded input.
+        noise = opaque(input.shape, input.dtype) if rank and input.layout else like(input)
     if inplace:
         unknown_if(input.requires_grad and input.numel() == 0, "{op} leaves an empty tensor alone")
-    return stored_if(inplace, input, like(input))
+    return stored_if(inplace, input, pointwise_result([input, noise], input.shape, input.dtype))
 
 
 @rule(is_random=True)

@@ -9,7 +9,7 @@ from shapesmt.rules.arguments import needs_dtype, storable
 from shapesmt.rules.broadcasting import Operand, broadcast, result_dtype
 from shapesmt.rules.layouts import is_contiguous, pointwise_result
 from shapesmt.spec.arithmetic import Number, Scalar
-from shapesmt.spec.dtypes import DEFAULT, DTYPES, FULL_FLOATS, HALVES, INEXACT, INTEGERS, REALS
+from shapesmt.spec.dtypes import DEFAULT, DTYPES, FULL_FLOATS, HALVES, INEXACT, INTEGERS, RARE, REALS
 from shapesmt.spec.tensor import TensorType, equal_shapes
 from shapesmt.spec.tracing import require, unknown
 from shapesmt.terms import Formula, same
@@ -30,7 +30,7 @@ def elementwise(*operands: Operand, accepts: Collection[str] = DTYPES, result: R
         if isinstance(scalar, int) and not -(2**63) <= scalar < 2**63:
             unknown("{op} has no rule for an integer beyond 64 bits")
     shape, common = broadcast((), *(x.shape for x in tensors)), result_dtype(operands)
-    needs_dtype(common, accepts)
+    needs_dtype(common, accepts, unsure=RARE)
     if result == "float" and common not in INEXACT:
         common = DEFAULT
     dtype = "bool" if result == "bool" else common
