@@ -10,6 +10,7 @@ from typing import Any
 from shapesmt.rules.layouts import layout_of
 from shapesmt.rules.registry import METHOD, overloads, rule
 from shapesmt.spec.builder import running
+from shapesmt.spec.devices import CPU
 from shapesmt.spec.dtypes import can_cast, category
 from shapesmt.spec.tensor import ANY_VALUES, TensorType, equal_shapes
 from shapesmt.spec.tracing import may_fail_if, require
@@ -81,6 +82,9 @@ def in_place(names: str) -> None:
 def _writing(function: Callable[..., TensorType]) -> Callable[..., TensorType]:
     @wraps(function)
     def write(input: TensorType, *args: Any, **kwargs: Any) -> TensorType:
+        if input.device == CPU:  # not even a 0-dim one can take a result from another device
+            for x in running.get().arguments:
+                require(x.device == CPU, "{op} cannot write a result on {} to a tensor on the CPU", x.device)
         return written(input, function(input, *args, **kwargs))
 
     return write

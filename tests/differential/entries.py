@@ -31,10 +31,20 @@ class Entry:
     has_keywords: bool = True
 
 
+def _operator(method, *args, **kwargs):
+    """Python raises an error where an operator's method declines."""
+    result = method(*args, **kwargs)
+    if result is NotImplemented:
+        raise TypeError("unsupported operands")
+    return result
+
+
 def torch_function(rule):
     if rule.startswith(METHOD):
         name = rule.removeprefix(METHOD)
         member = getattr(torch.Tensor, name, None)
+        if name.startswith("__") and callable(member):
+            return partial(_operator, member)
         return getitem if name == "indexing" else member if callable(member) else attrgetter(name)
     if rule.startswith(("aten.", "prim.", "quantized.")):
         return torch._segment_reduce if rule == "aten._segment_reduce" else attrgetter(rule)(torch.ops)

@@ -25,7 +25,7 @@ from shapesmt.spec.dtypes import (
     can_cast,
 )
 from shapesmt.spec.tensor import TensorType
-from shapesmt.spec.tracing import may_fail_if, require, unknown
+from shapesmt.spec.tracing import may_fail_if, require
 from shapesmt.terms import Term, both, either, negate
 
 

@@ -26,9 +26,7 @@ def needs_one_dtype(a: TensorType, b: TensorType) -> None:
     require(a.dtype == b.dtype, "{op} needs one dtype, got {} and {}", a.dtype, b.dtype)
 
 
-def binary(
-    names: str, accepts: Collection[str], result: Result, numbers: Numbers, **options: Any
-) -> None:
+def binary(names: str, accepts: Collection[str], result: Result, numbers: Numbers, **options: Any) -> None:
     def with_either(input: Operand, other: Operand) -> TensorType:
         needs_tensor(input, other)
         return elementwise(input, other, accepts=accepts, result=result)

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Literal
 
 from shapesmt.rules.arguments import needs_rank
 from shapesmt.rules.families.pointwise import Constant, like
-from shapesmt.rules.layouts import is_channels_first, layout_of, packed_in_order, unknown_layout
-from shapesmt.rules.registry import rule
+from shapesmt.rules.formats import channels_last, is_channels_last
+from shapesmt.rules.layouts import is_channels_first, layout_of, unknown_layout
+from shapesmt.rules.registry import F, rule
 from shapesmt.spec.builder import running
 from shapesmt.spec.devices import CPU, device_named, is_device
 from shapesmt.spec.dtypes import ALIASES, QUANTIZED, category, dtype_named
@@ -26,15 +28,11 @@ _CLASSES = {
 }  # fmt: skip
 
 
-def _channels_last(x: TensorType) -> Layout:
-    return packed_in_order(x.shape, [1, *range(x.ndim - 1, 1, -1), 0])
-
-
 def _layout_in(x: TensorType, memory_format: Format) -> Layout | None:
     """That of a copy."""
     if memory_format in _FORMAT_RANKS:
         needs_rank(x, _FORMAT_RANKS[memory_format], name=f"a tensor, for {memory_format},")
-        return _channels_last(x)
+        return channels_last(x.shape)
     return None if memory_format == "contiguous_format" else like(x).layout
 
 
@@ -47,18 +45,16 @@ def _reformatted(x: TensorType, memory_format: Format) -> TensorType:
     own, known = layout_of(x)
     target = layout_of(replace(x, layout=layout)).strides
     agrees = all_of(either(n == 1, a == b) for n, a, b in zip(x.shape, own, target, strict=True))
-    if layout is None:
-        pairs = zip(x.shape, own, _channels_last(x).strides, strict=True)
-        is_copied = all_of(both(n != 1, a == b) for n, a, b in pairs)
-    else:
-        is_copied = looks_first
-    known = both(known, either(agrees, is_copied))
-    result = replace(x, layout=unknown_layout(x.shape) if known is False else Layout(target, known))
-    # It may be `x` after all. A new generation keeps this call from being reused without the sharing.
-    provenance = running.get().provenance
-    provenance.share([x, result])
-    provenance.generation += 1
-    return result
+    known = both(known, either(agrees, is_channels_last(x) if layout is None else looks_first))
+    return replace(x, layout=unknown_layout(x.shape) if known is False else Layout(target, known))
+
+
+def _may_be_itself(*args: object, memory_format: Format = None, **kwargs: object) -> bool:
+    return memory_format is not None
+
+
+def _conversion_rule(name: str) -> Callable[[F], F]:
+    return rule(f"Tensor.{name}", places=True, rare=True, is_view=_may_be_itself)
 
 
 def converted(
@@ -76,7 +72,7 @@ def converted(
     return TensorType(x.shape, dtype, _layout_in(x, memory_format), values, device, grad)
 
 
-@rule("Tensor.to", places=True, rare=True)
+@_conversion_rule("to")
 def to(
     input: TensorType,
     target: TensorType | str,
@@ -93,7 +89,7 @@ def to(
     return converted(input, dtype_named(target), None, memory_format, copy=copy)
 
 
-@rule("Tensor.to", places=True, rare=True)
+@_conversion_rule("to")
 def to_device(
     input: TensorType,
     device: str | int | None = None,
@@ -107,7 +103,7 @@ def to_device(
     return converted(input, dtype and dtype_named(dtype), place, memory_format, copy=copy)
 
 
-@rule("Tensor.to", places=True, rare=True)
+@_conversion_rule("to")
 def to_number(input: TensorType, target: Constant, /, *flags: bool, **options: object) -> TensorType:
     unknown("{op} has no rule for a number in place of a tensor")
 
@@ -137,7 +133,7 @@ def type_as(input: TensorType, other: TensorType) -> TensorType:
 
 
 def _conversion(name: str, dtype: str) -> None:
-    @rule(f"Tensor.{name}", places=True, rare=True)
+    @_conversion_rule(name)
     def convert(input: TensorType, *, memory_format: Format = None) -> TensorType:
         return converted(input, dtype, None, memory_format)
 
@@ -146,12 +142,12 @@ for _name, _dtype in _METHODS.items():
     _conversion(_name, _dtype)
 
 
-@rule("Tensor.cpu", places=True, rare=True)
+@_conversion_rule("cpu")
 def cpu(input: TensorType, *, memory_format: Format = None) -> TensorType:
     return converted(input, None, CPU, memory_format)
 
 
-@rule("Tensor.cuda", places=True, rare=True)
+@_conversion_rule("cuda")
 def cuda(
     input: TensorType,
     device: str | int | None = None,
@@ -186,5 +182,5 @@ def set_requires_grad(input: TensorType, requires_grad: bool = True) -> TensorTy
     result = replace(input, requires_grad=requires_grad)
     provenance.share([input, result])
     provenance.retyped.add(input)
-    provenance.generation += 1
+    provenance.generation += 1  # so that this call is never reused
     return result

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from shapesmt.rules.arguments import needs_dtype, needs_rank
 from shapesmt.rules.families.activations import stored_if
-from shapesmt.rules.layouts import opaque, pointwise_result
 from shapesmt.rules.families.pointwise import elementwise, like
+from shapesmt.rules.layouts import opaque, pointwise_result
 from shapesmt.rules.registry import rule
 from shapesmt.spec.dtypes import FLOATS
 from shapesmt.spec.tensor import TensorType

@@ -99,7 +99,10 @@ def orders():
     yield from (call(t(2, 3), n) for n in range(3))
 
 
-@samples_of("relu_ leaky_relu_ gelu detach Tensor.requires_grad_ Tensor.type dropout1d real resolve_conj abs angle", "dropout dropout2d dropout3d softsign tanhshrink relu6 special.ndtr")
+@samples_of(
+    "relu_ leaky_relu_ gelu detach Tensor.requires_grad_ Tensor.type dropout1d real resolve_conj abs angle",
+    "dropout dropout2d dropout3d softsign tanhshrink relu6 special.ndtr",
+)
 def layouts():
     for x in _layouts():
         yield call(x)
