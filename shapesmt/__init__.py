@@ -6,11 +6,13 @@ from shapesmt.errors import SpecError
 from shapesmt.frontends.python.binding import dynamic_dim
 from shapesmt.frontends.python.custom_ops import op, require
 from shapesmt.frontends.python.sizes import Dim, dims, maximum, minimum, where
+from shapesmt.frontends.python.symbols import Axes, Choice
 from shapesmt.frontends.python.tensors import Tensor
+from shapesmt.frontends.python.types import TensorType
 from shapesmt.report.report import Report
 from shapesmt.smt import Undecided
 
 __all__ = [
-    "Dim", "Report", "Spec", "SpecError", "Tensor", "Undecided", "dims", "dynamic_dim", "load", "maximum",
-    "minimum", "op", "ops", "require", "where",
+    "Axes", "Choice", "Dim", "Report", "Spec", "SpecError", "Tensor", "TensorType", "Undecided", "dims",
+    "dynamic_dim", "load", "maximum", "minimum", "op", "ops", "require", "where",
 ]  # fmt: skip

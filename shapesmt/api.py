@@ -22,6 +22,7 @@ from shapesmt.frontends.python import claims
 from shapesmt.frontends.python.binding import Binder, declare_tensor, named_arguments
 from shapesmt.frontends.python.origins import caller
 from shapesmt.frontends.python.tensors import Ops, Tensor
+from shapesmt.frontends.python.types import UNSTATED, TensorType
 from shapesmt.report.report import Report
 from shapesmt.smt import Deadline, Solver
 from shapesmt.spec.builder import Builder
@@ -51,9 +52,15 @@ class Spec:
         self._builder = Builder(self._constraints)
         self.ops = Ops(self._builder)
 
-    def tensor(self, name: str, shape: Iterable[Any], dtype: object = "float32") -> Tensor:
-        """Declares a contiguous input. A size of None is a new dim, called `<name>_<axis>`."""
-        return declare_tensor(self._builder, name, shape, dtype)
+    def tensor(
+        self, name: str, shape: Iterable[Any] | TensorType, dtype: object = UNSTATED, **properties: Any
+    ) -> Tensor:
+        """Declares an input, by a TensorType or by the arguments of one.
+
+        It is float32, contiguous, on the CPU and without grad, unless stated. None stands for any value; for
+        a size, that is a new dim called `<name>_<axis>`.
+        """
+        return declare_tensor(self._builder, name, shape, dtype, **properties)
 
     def bind(
         self,

@@ -26,6 +26,7 @@ def merged_ranges(constraints: Constraints, solver: Solver) -> dict[str, tuple[i
     return {
         name: region.progression(dim.var, unbounded=dim.extent.max is None)[:2]
         for name, dim in constraints.dims.items()
+        if not dim.labels
     }
 
 

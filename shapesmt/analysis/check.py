@@ -14,6 +14,7 @@ from shapesmt.analysis.region import Region
 from shapesmt.analysis.result import Progression, Redeclaration, Remark, Result
 from shapesmt.errors import LimitError
 from shapesmt.smt import Solver, Undecided
+from shapesmt.spec.choices import Choice
 from shapesmt.spec.constraints import Constraints, Extent, Requirement
 from shapesmt.terms import Bool, Facts, Var, all_of, negate, show, term_of
 
@@ -129,9 +130,14 @@ class _Check:
         result, dims = self._result, self._constraints.dims
         spans: dict[Var, Progression] = {}
         with self._trying("tighten the ranges"):
-            for dim in dims.values():
-                spans[dim.var] = working.progression(dim.var, unbounded=dim.extent.max is None)
-            result.tightened = {name: spans[dim.var] for name, dim in dims.items()}
+            for name, dim in dims.items():
+                if dim.labels:
+                    result.choices[name] = [
+                        x for where, x in Choice.of(dim).arms if working.find(where) is not None
+                    ]
+                else:
+                    spans[dim.var] = working.progression(dim.var, unbounded=dim.extent.max is None)
+            result.tightened = {v.name: span for v, span in spans.items()}
         describer = Describer(self._declared)
         result.works = describer.shorten(self._facts.simplify(works), spans)
         result.valid = describer.text(result.works)
@@ -144,6 +150,8 @@ class _Check:
         extents: dict[str, Extent] = {}
         involved = getattr(works, "variables", ())
         for name, dim in self._constraints.dims.items():
+            if dim.labels or dim.is_implicit:
+                continue  # it has no `dim` line, so it is left to the assumption
             span, size = tightened[name], term_of(dim.var)
             extent = Extent(span.min, span.max)
             if dim.extent.values and dim.var in involved:

@@ -78,6 +78,8 @@ class Describer:
     def _shorten_linked(self, parts: list[Formula], spans: Mapping[Var, Progression]) -> Bool:
         whole, variables = all_of(parts), variables_of(*parts)
         box = all_of(_span_formula(v, spans[v]) for v in variables if v in spans)
+        if any(v.labels for v in variables):
+            return self._by_choice(whole, [v for v in variables if v.labels], spans)
         # For a dim that is declared as a set, a step would be true but beside the point.
         is_listed = len(variables) == 1 and any(
             getattr(f, "op", "") == "or" for f in self._context.around(whole)
@@ -100,6 +102,21 @@ class Describer:
         implied = [f for f in _literals(both(opened, whole)) if self._never(whole, negate(f))]
         options = [plain, self._reduce(both(box, plain), []), self._reduce(both(box, *implied, opened), [])]
         return min(options, key=_length)
+
+    def _by_choice(self, formula: Bool, choices: list[Var], spans: Mapping[Var, Progression]) -> Bool:
+        """Cases of the first choice. Its values that leave the same condition on the rest go together."""
+        choice, cases = term_of(choices[0]), dict[Bool, list[Bool]]()
+        for position in range(len(choices[0].labels)):
+            rest = substitute(formula, {choices[0]: position})
+            if rest is not False and not self._never(choice == position, rest):
+                alike = (other for other in cases if other is rest or self._agree(other, rest))
+                cases.setdefault(next(alike, rest), []).append(choice == position)
+        # The spans hold for a case only if it is the only one.
+        own_spans = spans if len(cases) == 1 else {}
+        return any_of(
+            both(self._never(negate(any_of(values))) or any_of(values), self.shorten(rest, own_spans))
+            for rest, values in cases.items()
+        )
 
     def _agree(self, a: Bool, b: Bool) -> bool:
         return self._never(a, negate(b)) and self._never(b, negate(a))

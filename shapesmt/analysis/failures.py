@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from shapesmt.analysis.region import Region
-from shapesmt.analysis.result import Finding, Remark, Result, Sizes, filled, size_order, sizes_text
+from shapesmt.analysis.result import Finding, Labelled, Remark, Result, Sizes, filled, size_order, sizes_text
 from shapesmt.smt import OutOfTime, Solution, Undecided
 from shapesmt.spec.constraints import Constraints, Requirement
+from shapesmt.spec.display import placement_text
 from shapesmt.terms import Bool, Evaluator, Facts, either, negate, variables_of
 
 _MAX_REMARKS = 20
@@ -16,7 +17,17 @@ _MAX_REMARKS = 20
 def at(constraints: Constraints, point: Solution) -> tuple[Sizes, Evaluator]:
     """The dims' values, and an evaluator. A variable that nothing constrains is 0."""
     whole = {v: point.get(v, 0) for v in constraints.variables()}
-    return {name: whole[dim.var] for name, dim in constraints.dims.items()}, Evaluator(whole)
+    return {name: Labelled.of(dim, whole[dim.var]) for name, dim in constraints.dims.items()}, Evaluator(
+        whole
+    )
+
+
+def _step_of(requirement: Requirement) -> object:
+    """The same step on another path is the same finding, whichever dtypes its message names there."""
+    if requirement.when is True:
+        return requirement
+    words = tuple(part for part in requirement.message if isinstance(part, str))
+    return requirement.origin, words[:1] if any(v.labels for v in variables_of(requirement.when)) else words
 
 
 class Failures:
@@ -72,12 +83,7 @@ class Failures:
                 if witness is None:
                     result.requirements_held += 1
                     continue
-                # The same step on another path is the same finding.
-                step = (
-                    requirement.origin,
-                    tuple(part for part in requirement.message if isinstance(part, str)),
-                )
-                key = step if requirement.when is not True else requirement
+                key = _step_of(requirement)
                 finding = self._finding(requirement, self._smallest(condition, witness, requirement, result))
                 findings[key] = min(
                     findings.get(key, finding), finding, key=lambda f: size_order(f.counterexample)
@@ -120,7 +126,10 @@ class Failures:
             raise Undecided(
                 f"the failure at {sizes_text(sizes)} did not survive a replay; please report this"
             )
-        shapes = [(name, f"{x.dtype}{[value(size) for size in x.shape]}") for name, x in requirement.operands]
+        shapes = [
+            (name, f"{x.dtype}{[value(size) for size in x.shape]}{placement_text(x)}")
+            for name, x in requirement.operands
+        ]
         used = variables_of(requirement.condition)
         outcomes = [
             Remark(f"when {outcome.op} gives size {value(outcome.var)}", outcome.origin)

@@ -17,6 +17,8 @@ def smtlib_query(constraints: Constraints) -> str:
     script.command("(set-logic ALL)")
     for dim in constraints.dims.values():
         script.comment(f"{dim.origin}: {dim.text}")
+        if dim.labels:
+            script.comment(f"{dim.name} is a position in {list(dim.labels)}")
         script.add([dim.condition, *[term_of(dim.var) <= MAX_SIZE] * (dim.extent.max is None)])
     for outcome in constraints.outcomes:
         script.comment(f"{outcome.origin}: a size that {outcome.op} decides")

@@ -6,11 +6,29 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from shapesmt.errors import Origin
-from shapesmt.spec.constraints import Extent, Message
-from shapesmt.terms import Bool, Evaluator, Int, both, within
+from shapesmt.spec.constraints import DimDeclaration, Extent, Message
+from shapesmt.terms import Bool, Evaluator, Int, Label, both, within
 
 Verdict = Literal["proved", "refuted", "conflict", "bad-input", "unknown"]
 Sizes = dict[str, int]
+
+
+class Labelled(int):
+    """The value of a choice. It is ordered by its position, and shown by its label."""
+
+    label: Label
+
+    @staticmethod
+    def of(dim: DimDeclaration, value: int) -> int:
+        if not dim.labels:
+            return value
+        labelled = Labelled(value)
+        labelled.label = dim.labels[value]
+        return labelled
+
+
+def shown(sizes: Sizes) -> dict[str, int | Label]:
+    return {name: size.label if isinstance(size, Labelled) else size for name, size in sizes.items()}
 
 
 class Progression(NamedTuple):
@@ -62,6 +80,8 @@ class Result:
     # `valid` as a formula.
     works: Bool | None = None
     tightened: dict[str, Progression] | None = None
+    # For each choice of dtype, device or flag: the values at which some size works.
+    choices: dict[str, list[Label]] = field(default_factory=dict)
     redeclaration: Redeclaration | None = None
     # Where some sizes stay open: those that are proved to work all the same.
     known_to_work: str | None = None
@@ -81,7 +101,7 @@ def size_order(sizes: Sizes) -> tuple[int, list[int]]:
 
 
 def sizes_text(sizes: Sizes) -> str:
-    return ", ".join(f"{name}={size}" for name, size in sizes.items())
+    return ", ".join(f"{name}={size}" for name, size in shown(sizes).items())
 
 
 def filled(message: Message, value: Evaluator) -> str:

@@ -6,14 +6,16 @@ from contextlib import suppress
 from typing import Any
 
 from shapesmt.analysis.describe import Describer
+from shapesmt.analysis.failures import Failures
 from shapesmt.analysis.region import Region
 from shapesmt.errors import LimitError
 from shapesmt.smt import Solver, Undecided
 from shapesmt.spec.constraints import Cases, Constraints
+from shapesmt.spec.devices import CPU
 from shapesmt.spec.display import data_bounds, depends_on_data
-from shapesmt.spec.dtypes import DTYPES
-from shapesmt.spec.tensor import TensorType
-from shapesmt.terms import Bool, Facts, Int, same, select, show
+from shapesmt.spec.dtypes import ALL_DTYPES, DTYPES
+from shapesmt.spec.tensor import Shape, TensorType
+from shapesmt.terms import Bool, Facts, Int, any_of, same, select, show
 
 
 def tensor_shapes(constraints: Constraints, solver: Solver) -> dict[str, dict[str, Any]]:
@@ -26,10 +28,30 @@ class _Reader:
         self._constraints = constraints
         self._declared = Region(solver, constraints.declared())
         self._facts = Facts(*constraints.declared())
+        self._working = self._declared
+        if any(dim.labels for dim in constraints.dims.values()):
+            self._narrow()
 
-    def _is_possible(self, path: Bool) -> bool:
+    def _narrow(self) -> None:
+        """A dtype or a device with which nothing works is not one that a tensor can have."""
+        certain = Failures(self._constraints, self._declared, self._facts).certain()
+        working = self._declared.where(*(self._facts.simplify(condition) for _, condition in certain))
         with suppress(Undecided):
-            return path is True or self._declared.find(path, quick=True) is not None
+            self._working = self._declared if working.is_empty() else working
+
+    def _possible(self, arms: list[tuple[Bool, TensorType]], part: str) -> list[Any]:
+        paths: dict[Any, list[Bool]] = {}
+        for path, x in arms:
+            paths.setdefault(getattr(x, part), []).append(path)
+        return [
+            label
+            for label in paths
+            if len(paths) == 1 or self._is_possible(any_of(paths[label]), self._working)
+        ] or [*paths]
+
+    def _is_possible(self, path: Bool, region: Region) -> bool:
+        with suppress(Undecided):
+            return path is True or region.find(path, quick=True) is not None
         return True
 
     def _axis(self, size: Int | None) -> int | str | None:
@@ -47,18 +69,27 @@ class _Reader:
         return entry
 
     def entry(self, value: Cases[TensorType]) -> dict[str, Any]:
-        arms = [(path, x) for path, x in value.arms if self._is_possible(path)]
-        dtypes = sorted({x.dtype for _, x in arms}, key=DTYPES.index) or list(DTYPES)
-        if len({x.ndim for _, x in arms}) == 1:
-            shape = list(arms[-1][1].shape)
-            for path, x in arms[-2::-1]:
-                shape = [a if same(a, b) else select(path, a, b) for a, b in zip(x.shape, shape, strict=True)]
-            return {**self._type(shape), "dtypes": dtypes}
-        entry: dict[str, Any] = {"shape": None, "dtypes": dtypes}
+        arms = [(path, x) for path, x in value.arms if self._is_possible(path, self._declared)]
+        properties = {"dtypes": sorted(self._possible(arms, "dtype"), key=ALL_DTYPES.index) or list(DTYPES)}
+        for key, part, default in (("devices", "device", CPU), ("requires_grad", "requires_grad", False)):
+            if any(getattr(x, part) != default for _, x in arms):
+                properties[key] = sorted(self._possible(arms, part))
+        shapes: dict[Shape, list[Bool]] = {}
+        for path, x in arms:
+            shapes.setdefault(x.shape, []).append(path)
+        return {**self._shape([(any_of(paths), shape) for shape, paths in shapes.items()]), **properties}
+
+    def _shape(self, arms: list[tuple[Bool, Shape]]) -> dict[str, Any]:
+        if len({len(shape) for _, shape in arms}) == 1:
+            sizes = list(arms[-1][1])
+            for path, shape in arms[-2::-1]:
+                sizes = [a if same(a, b) else select(path, a, b) for a, b in zip(shape, sizes, strict=True)]
+            return self._type(sizes)
+        entry: dict[str, Any] = {"shape": None}
         if arms:
             describer = Describer(self._declared)
             entry["cases"] = [
-                {"when": describer.text(describer.shorten(path, {})), **self._type(list(x.shape))}
-                for path, x in arms
+                {"when": describer.text(describer.shorten(path, {})), **self._type(list(shape))}
+                for path, shape in arms
             ]
         return entry

@@ -8,7 +8,7 @@ from typing import Literal
 
 from shapesmt.analysis.describe import Describer
 from shapesmt.analysis.region import Region
-from shapesmt.analysis.result import Remark, Result, Sizes
+from shapesmt.analysis.result import Labelled, Remark, Result, Sizes
 from shapesmt.errors import LimitError
 from shapesmt.export.dims import BetterDims, better_dims, dynamic_hints
 from shapesmt.frontends.logs.records import ExportLog, Guard, SuggestedFix
@@ -97,7 +97,7 @@ class _Explainer:
     def _sizes(self, point: Solution | None, about: Bool | None = None) -> Sizes | None:
         shown = variables_of(about) if isinstance(about, Formula) else None
         dims = [dim for dim in self._constraints.dims.values() if shown is None or dim.var in shown]
-        return None if point is None else {dim.name: point.get(dim.var, 0) for dim in dims}
+        return None if point is None else {dim.name: Labelled.of(dim, point.get(dim.var, 0)) for dim in dims}
 
     def judge_guard(self, verdict: GuardVerdict) -> None:
         condition = verdict.guard.condition

@@ -7,16 +7,17 @@ from typing import BinaryIO, Literal
 
 from shapesmt.errors import Origin, SpecError
 from shapesmt.frontends import saved
-from shapesmt.frontends.dsl import options, statements
+from shapesmt.frontends.dsl import options, syntax
+from shapesmt.frontends.dsl.interpreter import Interpreter
 from shapesmt.frontends.dsl.syntax import Source
 from shapesmt.frontends.logs import assemble
 from shapesmt.frontends.logs.records import ExportLog
-from shapesmt.frontends.text import check_size, clean, decode
+from shapesmt.frontends.text import check_size, clean, read_text
 from shapesmt.smt import Deadline
 from shapesmt.spec.constraints import Constraints
 
 Kind = Literal["spec", "saved", "log"]
-_MAX_BYTES = {"spec": statements.MAX_BYTES, "saved": saved.MAX_BYTES, "log": assemble.MAX_BYTES}
+_MAX_BYTES = {"spec": syntax.MAX_BYTES, "saved": saved.MAX_BYTES, "log": assemble.MAX_BYTES}
 
 
 def kind_of(file: str) -> Kind:
@@ -28,13 +29,7 @@ def kind_of(file: str) -> Kind:
 
 
 def text_of(stream: BinaryIO, file: str, kind: Kind) -> str:
-    if stream.seekable():
-        start = stream.tell()
-        check_size(stream.seek(0, 2) - start, _MAX_BYTES[kind], file)
-        stream.seek(start)
-    data = stream.read(_MAX_BYTES[kind] + 1)
-    check_size(len(data), _MAX_BYTES[kind], file)
-    return decode(data, file)
+    return read_text(stream, file, _MAX_BYTES[kind])
 
 
 def read(
@@ -50,7 +45,7 @@ def read(
     overrides = options.dim_overrides(dims, deadline)
     if kind == "spec":
         constraints = Constraints(file)
-        interpreter = statements.Interpreter(constraints, overrides, deadline)
+        interpreter = Interpreter(constraints, overrides, deadline)
         if not interpreter.run(Source(text, file)):
             return constraints, None
         if not interpreter.statements_run:
@@ -63,6 +58,6 @@ def read(
             else assemble.read_log(text, file, deadline)
         )
         options.override_dims(constraints, overrides)
-        interpreter = statements.Interpreter(constraints, {}, deadline)
+        interpreter = Interpreter(constraints, {}, deadline)
     options.add_assumptions(interpreter, assumptions)
     return constraints, log

@@ -10,6 +10,7 @@ import json
 from typing import Any, get_args
 
 from shapesmt.errors import Origin, SpecError
+from shapesmt.spec.choices import labels_of
 from shapesmt.spec.constraints import (
     Assumption,
     Cases,
@@ -24,10 +25,12 @@ from shapesmt.spec.constraints import (
     Requirement,
     check_dim_name,
 )
+from shapesmt.spec.devices import CPU, device_named
 from shapesmt.spec.dtypes import dtype_named
 from shapesmt.spec.tensor import Layout, TensorType, Values
 from shapesmt.terms import (
     Formula,
+    Label,
     Node,
     Real,
     Term,
@@ -44,7 +47,7 @@ from shapesmt.terms.nodes import ROUNDINGS
 from shapesmt.terms.rewriting import CONSTRUCTORS
 
 FORMAT = "shapesmt-spec"
-VERSION = 1
+VERSION = 2
 MAX_BYTES = 256 << 20
 
 _INT, _BOOL, _FLOAT = (int, Term), (bool, Formula), (float, Real)
@@ -59,9 +62,11 @@ def from_json(text: str, file: str) -> Constraints:
         document = json.loads(text)
         if not isinstance(document, dict) or document.get("format") != FORMAT:
             raise SpecError("this JSON is not a saved spec")
-        if document["version"] != VERSION:
+        if document["version"] == 1:
+            _upgrade(document)
+        elif document["version"] != VERSION:
             raise SpecError(
-                f"this release reads format version {VERSION}, not {document['version']!r}; upgrade shapesmt"
+                f"this release reads format versions up to {VERSION}, not {document['version']!r}; upgrade shapesmt"
             )
         return _Decoder(document).constraints()
     except json.JSONDecodeError as error:
@@ -76,6 +81,15 @@ def from_json(text: str, file: str) -> Constraints:
         ) from None
 
 
+def _upgrade(document: dict[str, Any]) -> None:
+    """Version 1 has no choices, and its tensors are on the CPU, without grad."""
+    for dim in document["dims"]:
+        dim.update(labels=[], is_implicit=False)
+    lists = [*document["tensors"].values(), *(item["operands"] for item in document["requirements"])]
+    for _, tensor in (pair for pairs in lists for pair in pairs):
+        tensor.update(device=CPU, requires_grad=False)
+
+
 class _Encoder:
     def __init__(self) -> None:
         self._table: list[list[Any]] = []
@@ -88,7 +102,7 @@ class _Encoder:
         for node in walk([value], self._index):
             entry: list[Any]
             if isinstance(node, Var):
-                entry = [node.role, node.name]
+                entry = [node.role, node.name, *node.labels]
             elif isinstance(node, Term):
                 entry = ["sum", node.constant, *([c, *(self._index[a] for a in m)] for m, c in node.items)]
             else:
@@ -106,7 +120,9 @@ class _Encoder:
             "shape": self._refs(x.shape),
             "layout": x.layout
             and {"strides": self._refs(x.layout.strides), "known": self._ref(x.layout.known)},
-            "values": x.values and self._refs(x.values),
+            "values": x.values and self._refs(x.values[:3]),
+            "device": x.device,
+            "requires_grad": x.requires_grad,
         }
 
     def _record(self, item: object, *names: str) -> dict[str, Any]:
@@ -125,7 +141,10 @@ class _Encoder:
             "version": VERSION,
             "file": spec.file,
             "language": spec.language,
-            "dims": [record(dim, "name", "extent", "text", "admits_zero") for dim in spec.dims.values()],
+            "dims": [
+                record(dim, "name", "extent", "text", "admits_zero", "labels", "is_implicit")
+                for dim in spec.dims.values()
+            ],
             "outcomes": [record(item, "var", "lower", "upper", "op", "is_loose") for item in spec.outcomes],
             "assumptions": [record(item, "condition", "text") for item in spec.assumptions],
             "requirements": [
@@ -149,6 +168,12 @@ def _typed(value: Any, *types: type) -> Any:
     return value
 
 
+def _labels(labels: list[Any]) -> tuple[Label, ...]:
+    if labels and list(labels_of(labels)) != labels:
+        raise ValueError("the values of a choice are not in order")
+    return tuple(labels)
+
+
 def _origin(item: dict[str, Any]) -> Origin:
     kinds = (str, int, int, str, int)
     return Origin(*(_typed(part, kind) for part, kind in zip(item["origin"], kinds, strict=True)))
@@ -164,8 +189,10 @@ class _Decoder:
 
     def _entry(self, op: str, args: list[Any]) -> Any:
         if op in ("dim", "outcome"):
-            check_dim_name(*args)
-            self._variables.add(var := variable(args[0], "dim" if op == "dim" else "outcome"))
+            check_dim_name(args[0])
+            self._variables.add(
+                var := variable(args[0], "dim" if op == "dim" else "outcome", labels=_labels(args[1:]))
+            )
             return term_of(var)
         if op == "sum":
             parts = [
@@ -197,6 +224,8 @@ class _Decoder:
             dtype_named(item["dtype"]),
             layout and Layout(self._sizes(layout["strides"]), self._condition(layout, "known")),
             values and Values(*(self._get(ref, *_INT, bool, type(None)) for ref in values)),
+            device_named(item["device"]),
+            _typed(item["requires_grad"], bool),
         )
 
     def _dim(self, item: dict[str, Any]) -> DimDeclaration:
@@ -205,8 +234,15 @@ class _Decoder:
         extent = (
             Extent.of(values) if values else Extent(_typed(item["extent"]["min"], int), item["extent"]["max"])
         )
+        labels = _labels(item["labels"])
         return DimDeclaration(
-            item["name"], extent, _origin(item), _typed(item["text"], str), bool(item["admits_zero"])
+            item["name"],
+            Extent(0, len(labels) - 1) if labels else extent,
+            _origin(item),
+            _typed(item["text"], str),
+            bool(item["admits_zero"]),
+            labels,
+            bool(item["is_implicit"]),
         )
 
     def _outcome(self, item: dict[str, Any]) -> Outcome:

@@ -3,11 +3,22 @@
 from __future__ import annotations
 
 import re
+from typing import BinaryIO
 
 from shapesmt.errors import LimitError, Origin, SpecError
 
 # CI log viewers often show the escape character as ^[ or drop it into a replacement character.
 _COLOUR = re.compile(r"(?:\x1b|\^\[|\u241b|\ufffd)\[[0-9;]*[A-Za-z]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)")
+
+
+def read_text(stream: BinaryIO, file: str, limit: int) -> str:
+    if stream.seekable():
+        start = stream.tell()
+        check_size(stream.seek(0, 2) - start, limit, file)
+        stream.seek(start)
+    data = stream.read(limit + 1)
+    check_size(len(data), limit, file)
+    return decode(data, file)
 
 
 def decode(data: bytes, file: str) -> str:

@@ -29,6 +29,7 @@ def to_dict(report: Report) -> dict[str, Any]:
         "counterexample": report.counterexample,
         "valid": report.valid,
         "tightened": report.tightened,
+        "choices": report.choices,
         "conflict": report.conflict,
         "findings": report.findings,
         "declare_instead": redeclaration(report) or None,

@@ -6,10 +6,12 @@ from typing import Any
 
 from shapesmt.analysis.result import Finding, Progression, size_order, sizes_text
 from shapesmt.errors import Origin
+from shapesmt.lattice.types import options_text
 from shapesmt.report import export_text
 from shapesmt.report.page import Page, clipped
 from shapesmt.report.report import Report
 from shapesmt.report.wording import counted, log_limits, redeclaration
+from shapesmt.spec.choices import label_text
 
 _MAX_PLACES = 5
 _MAX_DIMS = 12
@@ -57,7 +59,7 @@ def _headline(report: Report) -> str:
             alarm = ", so the error is a false alarm" if report.log.export_failed else ""
             return f"every logged guard holds at every declared size{alarm}"
         return "every declared size works"
-    sizes = sizes_text(report.counterexample or {})
+    sizes = sizes_text(result.counterexample or {})
     if result.valid == "False":
         return "no declared size passes the guards" if report.log else "no declared size works"
     return f"the smallest size that {'breaks a guard' if report.log else 'fails'} is {clipped(sizes)}"
@@ -118,8 +120,11 @@ def _sizes(page: Page, report: Report) -> None:
         page.heading(f"Sizes that {verb}", result.valid or "")
     if result.known_to_work:
         page.heading(f"Sizes that are proved to {verb}", result.known_to_work)
-    if result.tightened:
-        spans = [_span_text(name, span) for name, span in result.tightened.items()]
+    if result.tightened or result.choices:
+        spans = [_span_text(name, span) for name, span in (result.tightened or {}).items()]
+        spans += [
+            f"{name} in {{{', '.join(map(label_text, labels))}}}" for name, labels in result.choices.items()
+        ]
         more = [f"and {len(spans) - _MAX_DIMS} more"] * (len(spans) > _MAX_DIMS)
         page.heading(
             "Ranges" if report.verdict == "proved" else "Tightest ranges", ", ".join(spans[:_MAX_DIMS] + more)
@@ -149,7 +154,12 @@ def render_shapes(file: str, tensors: dict[str, dict[str, Any]]) -> str:
         dtypes = entry["dtypes"]
         cases = [f"{_shape_text(dtypes, case)} if {case['when']}" for case in entry.get("cases", ())]
         text = "; ".join(cases) or ("not known" if entry["shape"] is None else _shape_text(dtypes, entry))
-        page.line(f"  {name:<{width}}  {text}")
+        stated = [
+            f"{part}={' | '.join(map(label_text, entry[key]))}"
+            for part, key in (("device", "devices"), ("requires_grad", "requires_grad"))
+            if key in entry
+        ]
+        page.line(f"  {name:<{width}}  {text}" + ("{" + ", ".join(stated) + "}") * bool(stated))
     return str(page)
 
 
@@ -163,4 +173,4 @@ def _shape_text(dtypes: list[str], entry: dict[str, Any]) -> str:
         else "..".join("" if e is None else str(e) for e in ends)
         for axis, ends in zip(entry["shape"], bounds, strict=True)
     ]
-    return f"{' | '.join(dtypes)}[{', '.join(axes)}]"
+    return f"{options_text(frozenset(dtypes))}[{', '.join(axes)}]"

@@ -5,11 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any
 
-from shapesmt.analysis.result import Result, Sizes, Verdict
+from shapesmt.analysis.result import Result, Verdict, shown
 from shapesmt.errors import SpecError
 from shapesmt.export.explain import Explanation
 from shapesmt.frontends.logs.records import ExportLog
 from shapesmt.spec.constraints import DimDeclaration, Language
+from shapesmt.terms import Label
 
 EXIT_CODES: dict[Verdict, int] = {"proved": 0, "refuted": 1, "conflict": 1, "bad-input": 2, "unknown": 3}
 
@@ -39,8 +40,13 @@ class Report:
         return EXIT_CODES[self.verdict]
 
     @property
-    def counterexample(self) -> Sizes | None:
-        return self.result.counterexample
+    def counterexample(self) -> dict[str, int | Label] | None:
+        sizes = self.result.counterexample
+        return None if sizes is None else shown(sizes)
+
+    @property
+    def choices(self) -> dict[str, list[Label]]:
+        return self.result.choices
 
     @property
     def valid(self) -> str | None:
@@ -64,7 +70,7 @@ class Report:
                 "file": finding.origin.file,
                 "line": finding.origin.line,
                 "message": finding.message,
-                "counterexample": finding.counterexample,
+                "counterexample": shown(finding.counterexample),
                 "shapes": dict(finding.shapes),
                 "outcomes": [remark.text for remark in finding.outcomes],
             }

@@ -12,6 +12,7 @@ from typing import Any, Literal, TypeVar
 
 F = TypeVar("F", bound=Callable[..., Any])
 METHOD = "Tensor."
+NAMESPACES = ("aten", "fft", "linalg", "masked", "prim", "quantized", "signal", "special")
 
 
 @dataclass(eq=False)

@@ -22,13 +22,16 @@ from shapesmt.spec.constraints import (
     Outcome,
     Requirement,
 )
-from shapesmt.spec.provenance import Provenance
+from shapesmt.spec.provenance import Provenance, frozen
 from shapesmt.spec.tensor import TensorType
 from shapesmt.terms import Bool, Facts, Int, Term, all_of, any_of, both, maximum, negate, term_of, variable
 
 T = TypeVar("T")
 Doubts = Literal["later", "all"] | None
-MAX_PATHS = 512
+MAX_PATHS = 4096
+_OUTSIDE = "this step was followed only within the ranges that were first declared"
+# With more paths than this, those that give one type are joined, or later steps would multiply them.
+_SEPARATE_PATHS = 16
 
 running: ContextVar[Builder] = ContextVar("running")
 
@@ -45,9 +48,9 @@ class _Path:
     """One run. It replays `script`; each fork after that goes to `pending`, for a later run."""
 
     outer: Bool = True
-    script: tuple[bool, ...] = ()
-    pending: list[tuple[tuple[bool, ...], Bool]] = field(default_factory=list)
-    choices: list[bool] = field(default_factory=list)
+    script: tuple[int, ...] = ()
+    pending: list[tuple[tuple[int, ...], Bool]] = field(default_factory=list)
+    choices: list[int] = field(default_factory=list)
     taken: Bool = True
 
     @property
@@ -63,6 +66,7 @@ class Builder:
         self.origin = Origin(constraints.file)
         self.text = ""
         self.op = ""
+        self._context: tuple[str, ...] = ()
         self.operands: Operands = ()
         # The tensors that the running rule was given.
         self.arguments: list[TensorType] = []
@@ -92,6 +96,15 @@ class Builder:
         finally:
             running.reset(token)
             self.origin, self.text, self.op, self.operands = before
+
+    @contextmanager
+    def within(self, context: str) -> Iterator[None]:
+        """Each message inside ends by saying which call of a block, or turn of a loop, it is about."""
+        before, self._context = self._context, (context, *self._context)
+        try:
+            yield
+        finally:
+            self._context = before
 
     @property
     def path(self) -> Bool:
@@ -140,6 +153,7 @@ class Builder:
 
     def require(self, demand: Bool, message: Message) -> None:
         self._remember(self.require, demand, message)
+        message = (*message, f" ({'; '.join(self._context)})") if self._context else message
         when = self._path.condition
         if demand is not True and self._is_new("requirement", demand, when, self.origin[:2]):
             self.constraints.requirements.append(
@@ -190,35 +204,52 @@ class Builder:
         """The condition's value on this path. If it can go both ways, the other way is run later."""
         if isinstance(condition, bool):
             return condition
-        path, (at_any_size, declared) = self._path, self._facts_here()
+        at_any_size, declared = self._facts_here()
         if isinstance(answer := at_any_size.simplify(condition), bool):
             return answer
         if isinstance(answer := declared.simplify(condition), bool):
-            other_way = negate(condition) if answer else condition
-            self.gap(
-                other_way, "this step was followed only within the ranges that were first declared", "later"
-            )
+            self.gap(negate(condition) if answer else condition, _OUTSIDE, "later")
             return answer
-        if len(path.choices) < len(path.script):
-            answer = path.script[len(path.choices)]
-        else:
-            answer = True
-            path.pending.append(((*path.choices, False), both(path.taken, negate(condition))))
-        path.choices.append(answer)
-        path.taken = both(path.taken, condition if answer else negate(condition))
-        return answer
+        return self._fork([condition, negate(condition)]) == 0
+
+    def _fork(self, conditions: list[Bool]) -> int:
+        """Which of these exclusive conditions holds on this path. The others are run later."""
+        path = self._path
+        index = path.script[len(path.choices)] if len(path.choices) < len(path.script) else 0
+        if len(path.choices) >= len(path.script):
+            others = reversed(range(1, len(conditions)))
+            path.pending += [((*path.choices, i), both(path.taken, conditions[i])) for i in others]
+        path.choices.append(index)
+        path.taken = both(path.taken, conditions[index])
+        return index
+
+    def reaches(self, condition: Bool) -> bool:
+        """Whether the condition may hold on this path."""
+        at_any_size, declared = self._facts_here()
+        if at_any_size.simplify(condition) is False:
+            return False
+        if declared.simplify(condition) is False:
+            self.gap(condition, _OUTSIDE, "later")
+            return False
+        return True
 
     def pick(self, value: Cases[T]) -> T:
+        at_any_size, _ = self._facts_here()
         for condition, arm in value.arms:
-            if self.branch(condition):
+            if condition is True or at_any_size.simplify(condition) is True:
                 return arm
-        raise PathEnds(failed=not value.is_partial)
+        arms = [arm for arm in value.arms if self.reaches(arm[0])]
+        lost = [condition for condition in [missing(value)] if self.reaches(condition)]
+        conditions = [condition for condition, _ in arms] + lost
+        if conditions and (index := self._fork(conditions)) < len(arms):
+            return arms[index][1]
+        raise PathEnds(failed=not lost)
 
     def explore(self, run: Callable[[], T], when: Bool = True) -> Cases[T]:
         """Calls `run` once for each path within `when`, and gives its results with their conditions."""
         outer, first_outcome = self._path, self._outcomes_drawn
         condition, last_outcome = both(outer.condition, when), first_outcome
-        pending: list[tuple[tuple[bool, ...], Bool]] = [((), True)] if condition is not False else []
+        pending: list[tuple[tuple[int, ...], Bool]] = [((), True)] if condition is not False else []
         arms: list[tuple[Bool, T]] = []
         lost_value = False
         if self._declared_later and not self._nesting:
@@ -247,6 +278,24 @@ class Builder:
             # Every other path has failed a requirement, so what follows it no longer matters.
             return Cases(((True, arms[0][1]),))
         return Cases(tuple(arms), lost_value or bool(pending))
+
+    def joined(self, value: Cases[T], *, always: bool = False) -> Cases[T]:
+        """The same value with one arm for each type of tensor, if it has many arms or else `always`."""
+        if len(value.arms) <= (1 if always else _SEPARATE_PATHS):
+            return value
+        groups: dict[object, list[tuple[Bool, Any]]] = {}
+        for path, x in value.arms:
+            is_tensor = isinstance(x, TensorType)
+            groups.setdefault(
+                (frozen(x, by_type=is_tensor), is_tensor and x in self.provenance.derived), []
+            ).append((path, x))
+        arms = []
+        for group in groups.values():
+            paths, items = zip(*group, strict=True)
+            item = self.provenance.one_of(items) if isinstance(items[0], TensorType) else items[0]
+            # Where no arm holds, a requirement has failed, so a lone arm can stand for those sizes too.
+            arms.append(((len(groups) == 1 and not value.is_partial) or any_of(paths), item))
+        return Cases(tuple(arms), value.is_partial)
 
     def name(self, name: str, value: Cases[Any], *, is_input: bool = False) -> None:
         tensors = tuple(arm for arm in value.arms if isinstance(arm[1], TensorType))

@@ -13,7 +13,7 @@ from typing import Generic, Literal, TypeVar
 
 from shapesmt.errors import Origin, SpecError
 from shapesmt.spec.tensor import TensorType
-from shapesmt.terms import MAX_SIZE, Bool, Int, Var, any_of, both, implies, term_of, variable, within
+from shapesmt.terms import MAX_SIZE, Bool, Int, Label, Var, any_of, both, implies, term_of, variable, within
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -78,10 +78,14 @@ class DimDeclaration:
     origin: Origin
     text: str
     admits_zero: bool = False
+    # What each value stands for, if the dim is a choice of dtype, device or flag.
+    labels: tuple[Label, ...] = ()
+    # It has no declaration of its own: it is a part of a tensor's type that was left open.
+    is_implicit: bool = False
 
     @property
     def var(self) -> Var:
-        return variable(self.name)
+        return variable(self.name, labels=self.labels)
 
     @property
     def condition(self) -> Bool:

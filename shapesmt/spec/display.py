@@ -5,6 +5,7 @@ from __future__ import annotations
 from math import inf
 
 from shapesmt.spec.constraints import Constraints
+from shapesmt.spec.devices import CPU
 from shapesmt.spec.tensor import TensorType
 from shapesmt.terms import Facts, Int, Term, Var, show, substitute
 from shapesmt.terms.polynomial import interval_of, split_linear
@@ -48,4 +49,10 @@ def size_text(size: Int, constraints: Constraints) -> str:
 
 
 def type_text(x: TensorType, constraints: Constraints) -> str:
-    return f"{x.dtype}[{', '.join(size_text(size, constraints) for size in x.shape)}]"
+    return f"{x.dtype}[{', '.join(size_text(size, constraints) for size in x.shape)}]{placement_text(x)}"
+
+
+def placement_text(x: TensorType) -> str:
+    """The device and requires_grad, as a spec writes them, unless they are the defaults."""
+    stated = [f'device="{x.device}"'] * (x.device != CPU) + ["requires_grad=True"] * x.requires_grad
+    return "{" + ", ".join(stated) + "}" if stated else ""

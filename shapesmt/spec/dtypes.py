@@ -30,6 +30,7 @@ QUANTIZED = ("quint8", "qint8", "qint32")
 # Few kernels take these, so only the rules that say so do.
 RARE = ("complex32", "uint16", "uint32", "uint64", "float8_e4m3fn", "float8_e5m2", *QUANTIZED)
 ALL_DTYPES = (*DTYPES, *RARE)
+GROUPS = {"integer": INTEGERS, "floating": FLOATS, "complex": COMPLEX}
 DEFAULT = "float32"
 ALIASES = {
     "short": "int16", "int": "int32", "long": "int64", "half": "float16", "float": "float32",

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -42,6 +42,20 @@ class Provenance:
                 largest |= group
                 self._sharing.update(dict.fromkeys(group, largest))
 
+    def one_of(self, tensors: Sequence[TensorType]) -> TensorType:
+        """Stands for whichever of these tensors, of one type, a path has."""
+        if len(set(tensors)) == 1:
+            return tensors[0]
+        joined = replace(tensors[0])
+        if joined.dtype == "bool" or any(x in self._constants for x in tensors):
+            self._constants.add(joined)  # it hides which mask it is, so its count may not refute
+        self.share([joined, *tensors])
+        for marked in (self.derived, self.retyped):
+            marked.update([joined] * any(x in marked for x in tensors))
+        if any(x in self._overwritten for x in tensors):
+            self._overwritten[joined] = replace(joined, values=ANY_VALUES)
+        return joined
+
     def sharers(self, x: TensorType) -> set[TensorType]:
         return self._sharing.get(x) or {x}
 
@@ -72,4 +86,6 @@ def frozen(value: object, *, by_type: bool = False) -> object:
         return slice, value.start, value.stop, value.step
     if isinstance(value, tuple | list):
         return type(value), *[frozen(item, by_type=by_type) for item in value]
+    if isinstance(value, dict):
+        return id(value)
     return (type(value), value) if isinstance(value, int | float | complex) else value  # 1 is not 1.0

@@ -20,7 +20,19 @@ from shapesmt.terms.logic import (
     select,
     within,
 )
-from shapesmt.terms.nodes import Atom, Bool, Float, Formula, Node, Real, Var, variable, variables_of, walk
+from shapesmt.terms.nodes import (
+    Atom,
+    Bool,
+    Float,
+    Formula,
+    Label,
+    Node,
+    Real,
+    Var,
+    variable,
+    variables_of,
+    walk,
+)
 from shapesmt.terms.printing import show
 from shapesmt.terms.rewriting import substitute
 
@@ -28,8 +40,8 @@ from shapesmt.terms.rewriting import substitute
 MAX_SIZE = 2**63 - 2
 
 __all__ = [
-    "MAX_SIZE", "Atom", "Bool", "Evaluator", "Facts", "Float", "Formula", "Int", "Node", "Point", "Real",
-    "Term", "Var", "all_of", "any_of", "as_atom", "both", "ceildiv", "conjuncts", "either", "evaluate",
-    "floordiv", "implies", "maximum", "minimum", "negate", "product", "same", "select", "show", "substitute",
-    "term_of", "total", "variable", "variables_of", "walk", "within",
+    "MAX_SIZE", "Atom", "Bool", "Evaluator", "Facts", "Float", "Formula", "Int", "Label", "Node", "Point",
+    "Real", "Term", "Var", "all_of", "any_of", "as_atom", "both", "ceildiv", "conjuncts", "either",
+    "evaluate", "floordiv", "implies", "maximum", "minimum", "negate", "product", "same", "select", "show",
+    "substitute", "term_of", "total", "variable", "variables_of", "walk", "within",
 ]  # fmt: skip

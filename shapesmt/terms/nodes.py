@@ -19,6 +19,7 @@ from shapesmt.terms.intervals import Interval
 
 N = TypeVar("N", bound="Node")
 Role = Literal["dim", "outcome", "helper"]
+Label = str | bool
 
 ROUNDINGS = ("floor", "ceil", "trunc", "round")
 # Z3 has no usable theory for these, so it sees them only approximately.
@@ -99,14 +100,18 @@ class Atom(Node):
 
 
 class Var(Atom):
-    """A dim, the outcome of a data-dependent op, or the solver's own helper. Never negative unless signed."""
+    """A dim, the outcome of a data-dependent op, or the solver's own helper. Never negative unless signed.
 
-    __slots__ = ("name", "role")
+    A dim with `labels` is a choice among them, such as a dtype. Its value is the position of one.
+    """
 
-    def __init__(self, name: str, role: Role, signed: bool) -> None:
+    __slots__ = ("labels", "name", "role")
+
+    def __init__(self, name: str, role: Role, signed: bool, labels: tuple[Label, ...]) -> None:
         super().__init__("var", ())
         self.name = name
         self.role = role
+        self.labels = labels
         self.interval = (-inf if signed else 0, inf)
         self.variables = frozenset((self,))
         self.key = (0, name, zlib.crc32(f"{name} {role} {signed}".encode()))
@@ -135,8 +140,8 @@ Bool = bool | Formula
 Float = float | Real
 
 
-def variable(name: str, role: Role = "dim", *, signed: bool = False) -> Var:
-    return intern((name, role, signed), lambda: Var(name, role, signed))
+def variable(name: str, role: Role = "dim", *, signed: bool = False, labels: tuple[Label, ...] = ()) -> Var:
+    return intern((name, role, signed, labels), lambda: Var(name, role, signed, labels))
 
 
 def atom(op: str, *args: object) -> Atom:

@@ -6,6 +6,8 @@ from collections.abc import Callable, Mapping, Sequence
 
 from shapesmt.errors import LimitError
 from shapesmt.terms.division import with_remainders
+from shapesmt.terms.evaluation import evaluate
+from shapesmt.terms.logic import all_of, any_of
 from shapesmt.terms.nodes import Atom, Formula, Node, Var, atom
 from shapesmt.terms.polynomial import (
     Int,
@@ -54,6 +56,10 @@ def _residue_on_the_right(term: Int) -> Int:
     return term
 
 
+def _only_choice(formula: Formula) -> Var | None:
+    return next((v for v in formula.variables if v.labels), None) if len(formula.variables) == 1 else None
+
+
 class _Printer:
     def __init__(self, names: Mapping[Node, str], may_be_zero: Callable[[Term], bool]) -> None:
         self._names = names
@@ -72,9 +78,40 @@ class _Printer:
             return value.name, _TIGHT
         if isinstance(value, Term):
             return self._sum(self._readable(value))
+        if isinstance(value, Formula) and (choice := _only_choice(value)):
+            return self._among(choice, value)
+        if isinstance(value, Formula) and value.op in ("and", "or") and (grouped := self._by_choice(value)):
+            return grouped
         if isinstance(value, Formula):
             return self._join(value) if value.op in ("and", "or") else (self._compare(value), _COMPARE)
         return self._operation(value.op, value.args)
+
+    def _among(self, choice: Var, formula: Formula) -> Text:
+        kept = tuple(label for i, label in enumerate(choice.labels) if evaluate(formula, {choice: i}))
+        left_out = [label for label in choice.labels if label not in kept]
+        if not kept or not left_out:
+            return str(bool(kept)), _TIGHT
+        if len(kept) == 1 or len(left_out) == 1:
+            test = f"== {kept[0]!r}" if len(kept) == 1 else f"!= {left_out[0]!r}"
+            return f"{choice.name} {test}", _COMPARE
+        return self._membership(choice.name, kept)
+
+    def _membership(self, name: str, labels: tuple[object, ...]) -> Text:
+        return f"{name} in {labels}", _COMPARE
+
+    def _by_choice(self, formula: Formula) -> Text | None:
+        """All tests of one choice become one."""
+        groups: dict[Var | None, list[Formula]] = {}
+        for part in formula.args:
+            groups.setdefault(_only_choice(part), []).append(part)
+        if list(groups) == [None]:
+            return None
+        join = all_of if formula.op == "and" else any_of
+        return self._listed(formula.op, [*map(join, groups.values())])
+
+    def _listed(self, op: str, parts: Sequence[object]) -> Text:
+        texts = (self._operand(p, _OR if getattr(p, "op", "") == op else _COMPARE) for p in parts)
+        return f" {op} ".join(texts), _AND if op == "and" else _OR
 
     def _readable(self, term: Int) -> Int:
         named = isinstance(term, Term) and any(a in self._names and a.op == "//" for a in term.args)
@@ -192,6 +229,11 @@ class _OverloadedPrinter(_Printer):
         )
         return super()._operation(f"shapesmt.{name}" if name and "." not in name else name or op, args)
 
+    def _membership(self, name: str, labels: tuple[object, ...]) -> Text:
+        return f"{name}.is_in({list(labels)})", _TIGHT
+
+    def _listed(self, op: str, parts: Sequence[object]) -> Text:
+        return (" & " if op == "and" else " | ").join(self._operand(part, _TIGHT) for part in parts), _AND
+
     def _join(self, formula: Formula) -> Text:
-        symbol = " & " if formula.op == "and" else " | "
-        return symbol.join(self._operand(part, _TIGHT) for part in formula.args), _AND
+        return self._listed(formula.op, formula.args)

@@ -12,21 +12,33 @@ from typing import Any
 from lark import Token
 
 from shapesmt.errors import LimitError, Origin, SpecError, did_you_mean
-from shapesmt.frontends.dsl.functions import Function, Text, integer, scalar
-from shapesmt.frontends.dsl.names import Scope, check_names, function_named
+from shapesmt.frontends.dsl.functions import (
+    MAX_ITEMS,
+    Function,
+    Range,
+    Text,
+    complex_arithmetic,
+    integer,
+    scalar,
+)
+from shapesmt.frontends.dsl.names import Scope, check_names, function_named, op_named
 from shapesmt.frontends.dsl.syntax import Source, Syntax, Tree, kind_of, parse_expression
+from shapesmt.frontends.dsl.types import evaluate_type
+from shapesmt.lattice.conformance import has_type
+from shapesmt.lattice.types import PartialType
 from shapesmt.rules import calls, registry
 from shapesmt.rules.operators import BINARY, PROPERTIES, UNARY, operator_call
 from shapesmt.rules.signatures import describe
 from shapesmt.spec import arithmetic, tracing
 from shapesmt.spec.arithmetic import Scalar
 from shapesmt.spec.builder import Builder, PathEnds, missing
+from shapesmt.spec.choices import Choice
 from shapesmt.spec.constraints import Cases, Operands
+from shapesmt.spec.devices import device_named, is_device
 from shapesmt.spec.tensor import TensorType
 from shapesmt.terms import Bool, Formula, Term, all_of, any_of, both, either, negate, product, select, total
 from shapesmt.terms.polynomial import MAX_BITS, checked
 
-MAX_ITEMS = 10_000
 _PRECEDENCE = {
     "|": 0,
     "^": 1,
@@ -77,6 +89,7 @@ class Evaluator:
         for tree in trees:
             if isinstance(tree, Syntax) and tree.kind == "starred":
                 items = self(tree.children[1])
+                items = items.listed() if isinstance(items, Range) else items
                 if not isinstance(items, tuple):
                     raise self.source.error(f"`*` needs a tuple, not {describe(items)}", tree)
                 result += items
@@ -104,14 +117,35 @@ class Evaluator:
         if isinstance(value, Cases):
             value = self.builder.pick(value)
         if isinstance(value, TensorType):
-            self.tensors[str(token)] = value
+            self.tensors[str(token)] = value = tracing.current(value)
         return value
 
-    def _number(self, token: Token) -> int | float:
+    def _number(self, token: Token) -> int | float | complex:
         digits = token.replace("_", "")
+        if digits.endswith("j"):
+            return complex(digits)
         if len(digits) > MAX_BITS:
             raise LimitError(f"a number of more than {MAX_BITS} bits is past the limit")
         return checked(int(digits)) if digits.isdigit() else float(digits)
+
+    def _unknown(self, token: Token) -> Any:
+        raise SpecError("`?` can only stand for a part of a tensor type")
+
+    def is_type_claim(self, tree: Syntax) -> bool:
+        """Whether it is `x is TYPE`, and neither `is not` nor `is None`."""
+        return len(tree.children) == 3 and self.source.text_of(tree.children[-1]) != "None"
+
+    def typed(self, tree: Tree) -> TensorType | PartialType:
+        value = self(tree)
+        if not isinstance(value, TensorType | PartialType):
+            raise self.source.error(f"`is` needs a tensor or a type, not {describe(value)}", tree)
+        return value
+
+    def _typing(self, tree: Syntax) -> Bool:
+        left, right = tree.children[0], tree.children[-1]
+        is_none = self.source.text_of(right) == "None"
+        holds = self(left) is None if is_none else has_type(self.typed(left), evaluate_type(right, self))
+        return holds if len(tree.children) == 3 else negate(holds)
 
     def _ellipsis(self, token: Token) -> Any:
         return ...
@@ -221,6 +255,7 @@ class Evaluator:
 
     def _compare(self, symbol: Tree, a: Any, b: Any) -> Bool:
         if isinstance(symbol, Syntax) or symbol == "in":
+            b = b.listed() if isinstance(b, Range) else b
             if not isinstance(b, tuple):
                 raise SpecError(f"`in` needs a tuple or a set of sizes, not {describe(b)}")
             found = any_of(equal(a, item) for item in b)
@@ -230,6 +265,8 @@ class Evaluator:
         return arithmetic.compare(str(symbol), scalar(a), scalar(b))
 
     def _side(self, tree: Tree) -> Any:
+        if kind_of(tree) == "NAME" and isinstance(choice := self.scope[str(tree)], Choice):
+            return choice  # it is compared without a path for each of its values
         value = self(tree)
         if kind_of(tree) not in ("NUMBER", "STRING") and len(self.compared) < 8:
             self.compared[self.source.text_of(tree)] = value
@@ -272,6 +309,12 @@ class Evaluator:
             return self._apply(
                 name, args, {}, operands, left[1], right[2], method=True, op=BINARY[symbol].rule
             )
+        if symbol == "|" and all(isinstance(side, str | tuple) for side in (a, b)):
+            return _limited(
+                tuple(x for side in (a, b) for x in (side if isinstance(side, tuple) else [side]))
+            )
+        if isinstance(a, complex) or isinstance(b, complex):
+            return complex_arithmetic(symbol, a, b)
         if isinstance(a, tuple) and symbol == "+" and isinstance(b, tuple):
             return _limited(a + b)
         if isinstance(a, tuple) and symbol == "*" and isinstance(b, int):
@@ -287,10 +330,47 @@ class Evaluator:
             )
         if symbol == "~":
             return negate(value) if isinstance(value, bool | Formula) else -1 - integer(value)
+        if isinstance(value, complex):
+            return -value if symbol == "-" else value
         return self._negative(value) if symbol == "-" else arithmetic.number(scalar(value))
 
     def _negative(self, value: Any) -> Any:
         return arithmetic.negative(scalar(value))
+
+    def updated(self, symbol: str, target: Tree, operand: Tree) -> Any:
+        """The value of `target` after `target += operand`, or the like."""
+        a, b = self(target), self(operand)
+        if not isinstance(a, TensorType):
+            return self._combine(symbol, (a, target, target), (b, operand, operand))
+        labelled = self._labelled([target, operand], [a, b])
+        return self._apply(
+            f"{BINARY[symbol].rule}_", [a, b], {}, labelled, target, operand, method=True, op=f"`{symbol}=`"
+        )
+
+    def stored(self, target: Syntax, value: Any, source: Tree) -> Any:
+        """The tensor after `tensor[index] = value`."""
+        owner = self(target.children[0])
+        if not isinstance(owner, TensorType):
+            raise self.source.error(f"{describe(owner)} cannot be assigned into", target)
+        index, labelled = self._subscript(target, owner)
+        labelled.append((self.source.text_of(source), value))
+        return self._apply(
+            "__setitem__",
+            [owner, index, value],
+            {},
+            labelled,
+            target,
+            source,
+            method=True,
+            op="the assignment",
+        )
+
+    def _subscript(self, tree: Syntax, owner: TensorType) -> tuple[Any, list[tuple[str, Any]]]:
+        subject, *trees = tree.parts
+        # Lists and tuples are one type here, but `x[(0, 1)]` is `x[0, 1]` and `x[[0, 1]]` is not.
+        items = self.values(trees)
+        index = items[0] if len(tree.children) == 4 and kind_of(trees[0]) == "parentheses" else items
+        return index, [(self.source.text_of(subject), owner), *self._labelled(trees, items)]
 
     def _attribute(self, tree: Syntax) -> Any:
         subject, name = tree.children[0], str(tree.children[2])
@@ -313,10 +393,7 @@ class Evaluator:
         owner = self(subject)
         is_single = len(tree.children) == 4
         if isinstance(owner, TensorType):
-            # Lists and tuples are one type here, but `x[(0, 1)]` is `x[0, 1]` and `x[[0, 1]]` is not.
-            items = self.values(trees)
-            index = items[0] if is_single and kind_of(trees[0]) == "parentheses" else items
-            labelled = [(self.source.text_of(subject), owner), *self._labelled(trees, items)]
+            index, labelled = self._subscript(tree, owner)
             return self._apply("indexing", [owner, index], {}, labelled, tree.children[1], tree, method=True)
         if not isinstance(owner, tuple) or not is_single:
             raise SpecError(f"{describe(owner)} cannot be indexed like this")
@@ -355,6 +432,8 @@ class Evaluator:
 
     def _call(self, tree: Syntax) -> Any:
         callee, *trees = tree.parts
+        if dotted := op_named(callee, self.scope):
+            return self._apply(dotted, *self._arguments(trees), tree, tree)
         owner: Any = None
         if isinstance(callee, Syntax) and callee.kind == "attribute":
             owner, name_token = self(callee.children[0]), callee.children[2]
@@ -432,11 +511,21 @@ def _printable(value: Any) -> Any:
     return value if isinstance(value, str) else integer(value)
 
 
+def _spelled(label: str | bool) -> str | bool:
+    return device_named(label) if isinstance(label, str) and is_device(label) else label
+
+
 def equal(a: Any, b: Any) -> Bool:
+    if isinstance(b, Choice) and not isinstance(a, Choice):
+        a, b = b, a
+    if isinstance(a, Choice) and isinstance(b, Choice | str | bool):
+        return a.agrees_with(b) if isinstance(b, Choice) else a.among([_spelled(b)])
+    if isinstance(a, PartialType) and isinstance(b, PartialType):
+        return both(has_type(a, b), has_type(b, a))
     if isinstance(a, tuple) and isinstance(b, tuple):
         return len(a) == len(b) and all_of(map(equal, a, b))
     if isinstance(a, str) and isinstance(b, str):
-        return a == b
+        return _spelled(a) == _spelled(b)
     if not isinstance(a, Scalar) or not isinstance(b, Scalar):
         raise SpecError(f"{describe(a)} cannot be compared with {describe(b)}")
     return arithmetic.compare("==", a, b)

@@ -4,21 +4,44 @@ from __future__ import annotations
 
 import inspect
 import math
+import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
 from typing import Any
 
-from shapesmt.errors import SpecError
+from shapesmt.errors import LimitError, SpecError
 from shapesmt.rules.layouts import unknown_layout
 from shapesmt.rules.signatures import describe
+from shapesmt.rules.strides import CHANNELS_LAST
 from shapesmt.spec import arithmetic, tracing
 from shapesmt.spec.arithmetic import Need, Scalar
 from shapesmt.spec.builder import running
-from shapesmt.spec.dtypes import DTYPES, dtype_named
+from shapesmt.spec.devices import CPU, device_named
+from shapesmt.spec.dtypes import ALL_DTYPES, GROUPS, dtype_named
 from shapesmt.spec.tensor import TensorType
-from shapesmt.terms import Int, Real, Term
+from shapesmt.terms import Int, Real, Term, ceildiv, maximum
 from shapesmt.terms.floats import real, to_float
+
+MAX_ITEMS = 10_000
+
+
+@dataclass(frozen=True, eq=False)
+class Range:
+    start: Int
+    step: Int
+    length: Int
+
+    noun = "a range"
+
+    def __getitem__(self, index: int) -> Int:
+        return self.start + index * self.step
+
+    def listed(self) -> tuple[Int, ...]:
+        length = tracing.concrete(self.length, "the length of this range")
+        if length > MAX_ITEMS:
+            raise LimitError(f"a tuple of more than {MAX_ITEMS:,} items is past the limit")
+        return tuple(self[i] for i in range(length))
 
 
 @dataclass(frozen=True)
@@ -83,6 +106,8 @@ def _length(need: Need, value: object) -> Int:
     if isinstance(value, TensorType):
         tracing.require(value.ndim > 0, "a 0-dim tensor has no length")
         return value.shape[0]
+    if isinstance(value, Range):
+        return value.length
     if not isinstance(value, tuple):
         raise SpecError(f"len needs a tensor or a tuple, not {describe(value)}")
     return len(value)
@@ -114,15 +139,36 @@ def _divmod(need: Need, a: object, b: object) -> tuple[Scalar, ...]:
     return tuple(arithmetic.binary(op, scalar(a), scalar(b), need) for op in ("//", "%"))
 
 
+def _range(need: Need, first: object, stop: object = None, step: object = 1) -> Range:
+    start, end, stride = map(integer, (0, first, step) if stop is None else (first, stop, step))
+    need(stride != 0, "has a step of 0")
+    sign = 1 if tracing.branch(stride > 0) else -1
+    return Range(start, stride, maximum(ceildiv(sign * (end - start), sign * stride), 0))
+
+
+def complex_arithmetic(symbol: str, a: object, b: object) -> complex:
+    operations = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
+    is_constant = all(isinstance(value, int | float | complex) for value in (a, b))
+    if symbol not in operations or not is_constant or (symbol == "/" and not b):
+        raise SpecError(
+            "a complex number can only be added to, subtracted from, multiplied or divided by a constant"
+        )
+    return complex(operations[symbol](a, b))
+
+
 def _tuple(need: Need, items: object) -> tuple[object, ...]:
+    if isinstance(items, Range):
+        return items.listed()
     if not isinstance(items, tuple):
         raise SpecError(f"expected a shape or a list, not {describe(items)}")
     return items
 
 
 def _computed(need: Need, dtype: object, *sizes: object) -> TensorType:
-    shape = tuple(map(integer, sizes))
-    return TensorType(shape, dtype_named(dtype), unknown_layout(shape))
+    is_placed = len(sizes) >= 2 and isinstance(sizes[-2], str)
+    device, grad = (device_named(sizes[-2]), sizes[-1] is True) if is_placed else (CPU, False)
+    shape = tuple(map(integer, sizes[:-2] if is_placed else sizes))
+    return TensorType(shape, dtype_named(dtype), unknown_layout(shape), device=device, requires_grad=grad)
 
 
 def message_of(value: object) -> tuple[str | Int, ...]:
@@ -163,13 +209,19 @@ NUMERIC: dict[str, Any] = {
 }
 BUILTINS: dict[str, Any] = {
     **NUMERIC,
-    **{dtype: dtype for dtype in DTYPES},
+    **{dtype: dtype for dtype in ALL_DTYPES},
+    **GROUPS,
+    **{name: name for name in ("contiguous", "contiguous_format", "preserve_format", *CHANNELS_LAST)},
     "None": None,
     "sum": Function(partial(fold, "+", 0)),
     "len": Function(_length),
     "divmod": Function(_divmod),
     "tuple": Function(_tuple),
     "list": Function(_tuple),
+    "range": Function(_range),
+    "reversed": Function(lambda need, items: _tuple(need, items)[::-1]),
+    "enumerate": Function(lambda need, items: tuple(enumerate(_tuple(need, items)))),
+    "zip": Function(lambda need, *lists: tuple(zip(*(_tuple(need, items) for items in lists), strict=False))),
     "between": Function(_between),
     "computed": Function(_computed),
     "unknown_if": Function(_unknown_if),

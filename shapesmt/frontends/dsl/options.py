@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
 from shapesmt.errors import Origin, SpecError, did_you_mean
-from shapesmt.frontends.dsl.statements import Interpreter
+from shapesmt.frontends.dsl.interpreter import Interpreter
 from shapesmt.frontends.dsl.syntax import Source
 from shapesmt.smt import Deadline
 from shapesmt.spec.constraints import Constraints, DimDeclaration, Extent
@@ -51,7 +52,9 @@ def override_dims(constraints: Constraints, overrides: Mapping[str, DimDeclarati
                 or f"; its dims are: {', '.join(constraints.dims) or 'none'}"
             )
             raise SpecError(f"{constraints.file} has no dim `{name}`{hint}", dim.origin)
-        constraints.dims[name] = dim
+        if constraints.dims[name].labels:
+            raise SpecError(f"`{name}` is not a size; narrow it with --assume", dim.origin)
+        constraints.dims[name] = replace(dim, is_implicit=constraints.dims[name].is_implicit)
 
 
 def add_assumptions(interpreter: Interpreter, assumptions: Iterable[str]) -> None:

@@ -11,9 +11,24 @@ from lark import Lark, Token, UnexpectedCharacters, UnexpectedInput, UnexpectedT
 
 from shapesmt.errors import LimitError, Origin, SpecError, did_you_mean
 
+MAX_BYTES = 16 << 20
 MAX_NESTING = 100
 MAX_TREE_DEPTH = 200
-KEYWORDS = ("dim", "assume", "tensor", "assert", "op")
+KEYWORDS = (
+    "dim",
+    "assume",
+    "tensor",
+    "assert",
+    "op",
+    "dtype",
+    "device",
+    "flag",
+    "type",
+    "def",
+    "for",
+    "if",
+    "import",
+)
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 _PUNCTUATION = frozenset("()[]{},")
 
@@ -159,6 +174,13 @@ _CLOSER_NAMES = {"RPAR": ")", "RSQB": "]", "RBRACE": "}"}
 _EXAMPLES = {
     "dim": "dim n in 1..512",
     "tensor": "tensor x: float32[n, 8]",
+    "dtype": "dtype T in {float16, float32}",
+    "device": 'device D in {"cpu", "cuda"}',
+    "type": "type Image = float32[?, 3, ?, ?]",
+    "def": "def block(x: [b, n, d], heads):",
+    "for": "for i in range(12):",
+    "if": "if n > 512:",
+    "import": 'import "layers.shape"',
     "op": "op pairs(x: [n]) -> [n // 2, 2] requires n % 2 == 0",
 }
 
@@ -178,7 +200,7 @@ def _explained(error: UnexpectedInput, source: Source) -> SpecError:
 
 
 def _advice(statement: str, token: Token, expected: set[str]) -> str:
-    if token == "=" and statement in ("assume", "assert"):
+    if token == "=" and statement in ("assume", "assert", "if", "elif"):
         return "; use `==` to compare"
     if token == "=" and statement not in KEYWORDS:
         return "; only names can be assigned to, as in `x = x + y`"

@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from shapesmt.errors import Origin
+from shapesmt.spec.choices import kind_of, label_text
 from shapesmt.spec.constraints import Cases, Constraints, Gap, Message, Requirement
+from shapesmt.spec.devices import CPU
 from shapesmt.spec.tensor import TensorType
 from shapesmt.terms import Atom, Facts, Formula, Node, Term, Var, show, walk
 
@@ -15,6 +17,10 @@ _INLINE_WEIGHT = 60
 
 def to_text(constraints: Constraints) -> str:
     return "".join(f"{line}\n" for line in _Writer(constraints).lines()) or "assert True\n"
+
+
+def _placement(x: TensorType) -> list[str]:
+    return [repr(x.device), str(x.requires_grad)] * (x.device != CPU or x.requires_grad)
 
 
 class _Writer:
@@ -61,11 +67,20 @@ class _Writer:
         return "f" + repr("".join(parts))
 
     def _declared(self, name: str, x: TensorType) -> str:
-        return f"tensor {name}: {x.dtype}[{', '.join(map(self._show, x.shape))}]"
+        stated = [f"device={x.device!r}"] * (x.device != CPU) + ["requires_grad=True"] * x.requires_grad
+        if x.layout:
+            stated.append(
+                f"strides=[{', '.join(map(self._show, x.layout.strides))}]"
+                if x.layout.known is True
+                else "strides=?"
+            )
+        properties = ("{" + ", ".join(stated) + "}") * bool(stated)
+        return f"tensor {name}: {x.dtype}[{', '.join(map(self._show, x.shape))}]{properties}"
 
     def _computed(self, value: Cases[TensorType]) -> str:
         arms = [
-            (path, f"computed({', '.join([x.dtype, *map(self._show, x.shape)])})") for path, x in value.arms
+            (path, f"computed({', '.join([x.dtype, *map(self._show, x.shape), *_placement(x)])})")
+            for path, x in value.arms
         ]
         return "".join(f"{text} if ({self._show(path)}) else " for path, text in arms[:-1]) + arms[-1][1]
 
@@ -78,7 +93,13 @@ class _Writer:
     def lines(self) -> Iterator[str]:
         spec = self._constraints
         for dim in spec.dims.values():
-            yield from self._statement(f"dim {dim.name} in {dim.extent}", dim.origin)
+            labels = "{" + ", ".join(map(label_text, dim.labels)) + "}"
+            text = (
+                f"{kind_of(dim.labels)} {dim.name} in {labels}"
+                if dim.labels
+                else f"dim {dim.name} in {dim.extent}"
+            )
+            yield from self._statement(text, dim.origin)
         for outcome in spec.outcomes:
             bounds = f"{self._show(outcome.lower)}, {self._show(outcome.upper)}" + ", True" * outcome.is_loose
             name = self._name_outcome(outcome.var)

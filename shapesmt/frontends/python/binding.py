@@ -14,14 +14,16 @@ from typing import Any
 from shapesmt.errors import SpecError, did_you_mean
 from shapesmt.frontends.python.origins import caller
 from shapesmt.frontends.python.sizes import Context, Dim, ExampleAxis, Expression, Size, dim_call
-from shapesmt.frontends.python.tensors import Tensor, bound_examples, run, unwrap
+from shapesmt.frontends.python.tensors import Tensor, adopt_type, bound_examples, run
+from shapesmt.frontends.python.types import UNSTATED
+from shapesmt.frontends.python.types import TensorType as PublicType
+from shapesmt.lattice.inputs import input_of
 from shapesmt.rules.signatures import describe
-from shapesmt.spec import tracing
 from shapesmt.spec.builder import Builder
 from shapesmt.spec.constraints import DimDeclaration, Extent
-from shapesmt.spec.dtypes import DEFAULT, dtype_named
+from shapesmt.spec.dtypes import DEFAULT
 from shapesmt.spec.tensor import TensorType
-from shapesmt.terms import MAX_SIZE, Term, term_of, variable
+from shapesmt.terms import MAX_SIZE, term_of, variable
 
 
 def dynamic_dim(tensor: Any, axis: int) -> Any:
@@ -47,31 +49,34 @@ def check_tensor_name(name: object) -> None:
         raise SpecError(f"the name of a tensor must be an identifier, not {name!r}", caller())
 
 
-def declare_tensor(builder: Builder, name: str, shape: Iterable[Any], dtype: object) -> Tensor:
+def declare_tensor(builder: Builder, name: str, shape: Any, dtype: object, **properties: Any) -> Tensor:
     """None stands for a new dim, named after the tensor and the axis."""
     check_tensor_name(name)
     if name in builder.constraints.tensors or name in builder.constraints.dims:
         raise SpecError(f"`{name}` is already defined in this Spec", caller())
-    if not isinstance(shape, Iterable) or isinstance(shape, str):
+    if isinstance(shape, PublicType):
+        if any(value is not UNSTATED for value in (dtype, *properties.values())):
+            raise SpecError("give either a TensorType, or a shape with its properties", caller())
+        wanted = shape
+    elif isinstance(shape, Iterable) and not isinstance(shape, str):
+        wanted = PublicType([_axis(size, f"{name}_{i}") for i, size in enumerate(shape)], dtype, **properties)
+    else:
         raise SpecError(f"the shape of `{name}` must be a list of sizes, not {describe(shape)}", caller())
-    sizes = [
-        Dim(f"{name}_{axis}") if size is None else _ours(size, f"{name}_{axis}")
-        for axis, size in enumerate(shape)
-    ]
 
     def step() -> TensorType:
-        bare = unwrap(builder, tuple(sizes))
-        for size in bare:
-            if type(size) not in (int, Term):
-                raise SpecError(f"a size of `{name}` must be an integer, a Dim or None, not {describe(size)}")
+        partial = adopt_type(builder, wanted)
         if name in builder.constraints.dims:
             raise SpecError(f"`{name}` names both a dim and a tensor")
-        return TensorType(tuple(map(tracing.size, bare)), dtype_named(dtype), values=None)
+        return input_of(name, partial, {})
 
     tensor: Tensor = run(builder, step, f"`{name}`")
     tensor.name = name
     builder.name(name, tensor.cases, is_input=True)
     return tensor
+
+
+def _axis(size: Any, unnamed: str) -> Any:
+    return Dim(unnamed) if size is None else _ours(size, unnamed)
 
 
 def _is_torch(value: object) -> bool:

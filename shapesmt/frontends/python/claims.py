@@ -8,9 +8,11 @@ from shapesmt.errors import SpecError, did_you_mean
 from shapesmt.frontends.python.binding import check_tensor_name
 from shapesmt.frontends.python.origins import caller
 from shapesmt.frontends.python.sizes import Condition, Context, Expression, Size
+from shapesmt.frontends.python.symbols import Varying
 from shapesmt.frontends.python.tensors import Tensor, adopt, run
 from shapesmt.spec import tracing
 from shapesmt.spec.builder import Builder
+from shapesmt.spec.choices import Choice
 from shapesmt.terms import Bool, both, show, term_of
 
 
@@ -78,6 +80,8 @@ def name_tensor(builder: Builder, name: str, tensor: Tensor) -> Tensor:
 
 def look_up(builder: Builder, name: str) -> Any:
     dims, tensors = builder.constraints.dims, builder.constraints.tensors
+    if name in dims and dims[name].labels:
+        return Varying(Choice.of(dims[name]), Context({name: dims[name]}))
     if name in dims:
         return Size(term_of(dims[name].var), Context({name: dims[name]}))
     if name not in tensors:

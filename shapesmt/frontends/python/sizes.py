@@ -58,7 +58,7 @@ class Context:
 
 
 def check_same_definition(first: DimDeclaration, second: DimDeclaration) -> None:
-    if first.extent != second.extent:
+    if (first.extent, first.labels) != (second.extent, second.labels):
         definitions = "".join(f"\n  {dim.origin}: {dim.text}" for dim in (first, second))
         raise SpecError(f"the dim `{first.name}` has two different definitions:{definitions}", caller())
 

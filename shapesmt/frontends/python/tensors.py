@@ -21,9 +21,14 @@ from shapesmt.frontends.python.sizes import (
     record_need,
     wrap,
 )
+from shapesmt.frontends.python.symbols import Axes, Varying
+from shapesmt.frontends.python.types import TensorType as PublicType
+from shapesmt.lattice.conformance import has_type
+from shapesmt.lattice.inputs import declare_axes
+from shapesmt.lattice.types import PartialType
 from shapesmt.rules import calls, registry
 from shapesmt.rules.operators import BINARY, PROPERTIES
-from shapesmt.spec import arithmetic, tracing
+from shapesmt.spec import arithmetic, choices, tracing
 from shapesmt.spec.builder import Builder, missing, running
 from shapesmt.spec.constraints import Cases
 from shapesmt.spec.display import type_text
@@ -73,11 +78,22 @@ def unwrap(builder: Builder, value: Any) -> Any:
     if isinstance(value, Tensor):
         if value.owner is not builder:
             raise SpecError("this tensor belongs to another Spec")
-        return builder.pick(value.cases)
+        return tracing.current(builder.pick(value.cases))
     if isinstance(value, _VaryingShape):
         return unwrap(builder, value.tensor).shape
+    if isinstance(value, Varying):
+        adopt(builder, Expression(True, value.context))
+        return builder.pick(value.cases)
+    if isinstance(value, Axes):
+        adopt(builder, Expression(True, value.context))
+        declare_axes(value.run, {})
+        return builder.pick(value.run)
     if isinstance(value, tuple | list):
-        items = [unwrap(builder, item) for item in value]
+        items = [
+            x
+            for item in value
+            for x in (unwrap(builder, item) if isinstance(item, Axes) else [unwrap(builder, item)])
+        ]
         return items if isinstance(value, list) else tuple(items)
     if isinstance(value, slice):
         return slice(*unwrap(builder, (value.start, value.stop, value.step)))
@@ -87,7 +103,15 @@ def unwrap(builder: Builder, value: Any) -> Any:
             if expression.value is None
             else adopt(builder, expression)
         )
-    return str(value) if type(value).__name__ == "dtype" else value
+    is_named = type(value).__name__ in ("dtype", "device", "memory_format", "layout")
+    return str(value).removeprefix("torch.") if is_named else value
+
+
+def adopt_type(builder: Builder, wanted: PublicType) -> PartialType:
+    adopt(builder, Expression(True, wanted.context))
+    if isinstance(run := wanted.partial.shape.run, choices.Axes):
+        declare_axes(run, {})
+    return wanted.partial
 
 
 def rewrap(builder: Builder, cases: Cases[Any]) -> Any:
@@ -97,7 +121,7 @@ def rewrap(builder: Builder, cases: Cases[Any]) -> Any:
     values = [value for _, value in cases.arms]
     first = values[0]
     if all(isinstance(value, TensorType) for value in values):
-        return Tensor(builder, cases)
+        return Tensor(builder, builder.joined(cases))
     if isinstance(first, tuple | list):
         if any(not isinstance(value, tuple | list) or len(value) != len(first) for value in values):
             return Pieces(builder, cases)
@@ -112,6 +136,8 @@ def rewrap(builder: Builder, cases: Cases[Any]) -> Any:
     if isinstance(first, int | Term):
         for path, value in cases.arms[-2::-1]:
             merged = select(path, value, merged)
+    elif isinstance(first, str) and len(set(values)) > 1:
+        return Varying(cases, Context(owner=builder))
     elif len(values) > 1 and any(isinstance(value, Node) or value != first for value in values):
         raise SpecError("this value differs from one path to another, and cannot be read as one")
     return wrap(merged, Context(owner=builder)) if isinstance(merged, Term | Real) else merged
@@ -270,9 +296,20 @@ class Tensor:
 
     @property
     def shape(self) -> Any:
-        if len({x.ndim for _, x in self.cases.arms}) != 1:
+        is_retyped = any(x in self.owner.provenance.retyped for _, x in self.cases.arms)
+        if is_retyped or len({x.ndim for _, x in self.cases.arms}) != 1:
             return _VaryingShape(self)
         return rewrap(self.owner, self.cases.map(lambda x: x.shape))
+
+    def has_type(self, wanted: PublicType) -> Any:
+        """A condition, for `Spec.prove` or `Spec.assume`."""
+        if not isinstance(wanted, PublicType):
+            raise SpecError(f"has_type needs a shapesmt.TensorType, not {wanted!r}", caller())
+        owner = self.owner
+        holds = run(
+            owner, lambda: has_type(unwrap(owner, self), adopt_type(owner, wanted)), "has_type", [self]
+        )
+        return Size(None, Context(owner=owner)) if isinstance(holds, Tensor) else holds
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or not registry.is_op(name, method=True):
@@ -288,6 +325,14 @@ class Tensor:
 
     def __getitem__(self, index: object) -> Any:
         return call(self.owner, "indexing", [self, index], {}, method=True)
+
+    def __setitem__(self, index: object, value: object) -> None:
+        self.cases = call(
+            self.owner, "__setitem__", [self, index, value], {}, method=True, op="the assignment"
+        ).cases
+
+    def _update(self, symbol: str, other: object) -> Any:
+        return call(self.owner, f"{BINARY[symbol].rule}_", [self, other], {}, method=True, op=f"`{symbol}=`")
 
     def _binary(self, symbol: str, other: object, *, reflected: bool = False) -> Any:
         operator = BINARY[symbol]
@@ -316,13 +361,15 @@ class Tensor:
 
 _OPERATOR_NAMES = {
     "+": "add", "-": "sub", "*": "mul", "/": "truediv", "//": "floordiv", "%": "mod", "**": "pow",
-    "@": "matmul", "&": "and", "|": "or", "^": "xor",
+    "@": "matmul", "&": "and", "|": "or", "^": "xor", "<<": "lshift", ">>": "rshift",
     "==": "eq", "!=": "ne", "<": "lt", "<=": "le", ">": "gt", ">=": "ge",
 }  # fmt: skip
 for _symbol, _name in _OPERATOR_NAMES.items():
     setattr(Tensor, f"__{_name}__", partialmethod(Tensor._binary, _symbol))
     if _symbol not in arithmetic.COMPARISONS:
         setattr(Tensor, f"__r{_name}__", partialmethod(Tensor._binary, _symbol, reflected=True))
+        if _symbol != "@":
+            setattr(Tensor, f"__i{_name}__", partialmethod(Tensor._update, _symbol))
 
 
 def _owner(values: Sequence[Any]) -> Builder | None:
@@ -335,7 +382,9 @@ def _owner(values: Sequence[Any]) -> Builder | None:
     return None
 
 
-def op_function(name: str, owner: Builder | None = None) -> Callable[..., Any]:
+def op_function(name: str, owner: Builder | None = None) -> Any:
+    if name in registry.NAMESPACES or name == "signal.windows":
+        return Ops(owner, f"{name}.")
     if name.startswith("_") or not registry.is_op(name):
         hint = (
             f"; write `x.{name}(...)`"
@@ -357,10 +406,17 @@ def op_function(name: str, owner: Builder | None = None) -> Callable[..., Any]:
 
 
 class Ops:
-    """The ops, bound to one Spec, for those such as `arange` that take no tensor."""
+    """A namespace of ops. With an `owner`, it serves those such as `arange` that take no tensor."""
 
-    def __init__(self, owner: Builder) -> None:
-        self._owner = owner
+    def __init__(self, owner: Builder | None, prefix: str = "") -> None:
+        self._owner, self._prefix = owner, prefix
 
-    def __getattr__(self, name: str) -> Callable[..., Any]:
-        return op_function(name, None if name.startswith("_") else self._owner)
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__") or name in ("_owner", "_prefix"):
+            raise AttributeError(name)
+        return op_function(self._prefix + name, self._owner)
+
+    def __dir__(self) -> list[str]:
+        return [
+            name.removeprefix(self._prefix) for name in registry.op_names() if name.startswith(self._prefix)
+        ]
