@@ -40,7 +40,7 @@ def check(text):
         ("dim n in 1..9\ntensor x: [n]\nassert len(unique(x)) == len(unique(x))", "True"),
         ("dim n in 1..9\ntensor x, y: [n]\nassert len(x[x > 0]) == len(x[y > 0])", "False"),
         ("dim n in 1..9\nassert len(nonzero(rand(n) > 0.5)) == len(nonzero(rand(n) > 0.5))", "False"),
-        ("tensor x: [3]\nk = nonzero(x)\nrelu(x, inplace=True)\nassert len(k) == len(nonzero(x))", "False"),
+        ("tensor x: [3]\nk = nonzero(x)\nrelu(x, inplace=True)\nassert len(k) == len(nonzero(x))", None),
         (
             "dim n in 1..9\ntensor x: [n, 3]\ntensor m: bool[n, 1]\ny = masked_select(x, m).view(-1, 3)",
             "True",

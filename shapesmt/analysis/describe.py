@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 
 from shapesmt.analysis import patterns
 from shapesmt.analysis.region import Region
@@ -78,8 +79,10 @@ class Describer:
     def _shorten_linked(self, parts: list[Formula], spans: Mapping[Var, Progression]) -> Bool:
         whole, variables = all_of(parts), variables_of(*parts)
         box = all_of(_span_formula(v, spans[v]) for v in variables if v in spans)
-        if any(v.labels for v in variables):
-            return self._by_choice(whole, [v for v in variables if v.labels], spans)
+        if choices := [v for v in variables if v.labels]:
+            common = all_of(f for f in parts if f.variables.isdisjoint(choices))
+            rest = all_of(f for f in parts if not f.variables.isdisjoint(choices))
+            return both(self._with_own_spans(common), self._within(common)._by_choice(rest, choices[0]))
         # For a dim that is declared as a set, a step would be true but beside the point.
         is_listed = len(variables) == 1 and any(
             getattr(f, "op", "") == "or" for f in self._context.around(whole)
@@ -103,18 +106,29 @@ class Describer:
         options = [plain, self._reduce(both(box, plain), []), self._reduce(both(box, *implied, opened), [])]
         return min(options, key=_length)
 
-    def _by_choice(self, formula: Bool, choices: list[Var], spans: Mapping[Var, Progression]) -> Bool:
-        """Cases of the first choice. Its values that leave the same condition on the rest go together."""
-        choice, cases = term_of(choices[0]), dict[Bool, list[Bool]]()
-        for position in range(len(choices[0].labels)):
-            rest = substitute(formula, {choices[0]: position})
-            if rest is not False and not self._never(choice == position, rest):
+    def _within(self, formula: Bool) -> Describer:
+        narrower = Describer(self._context.where(formula))
+        narrower._patience = self._patience
+        return narrower
+
+    def _with_own_spans(self, formula: Bool) -> Bool:
+        region, spans = self._context.where(formula), dict[Var, Progression]()
+        sizes = [v for v in variables_of(formula) if not v.labels]
+        with suppress(Undecided):
+            if len(sizes) <= _SEPARATED_DIMS and not region.is_empty():
+                spans = {v: region.progression(v, unbounded=True) for v in sizes}
+        return self.shorten(formula, spans)
+
+    def _by_choice(self, formula: Bool, choice: Var) -> Bool:
+        """A case for each value of the choice. Values that leave the same condition on the rest go together."""
+        cases: dict[Bool, list[Bool]] = {}
+        for position in range(len(choice.labels)):
+            is_chosen, rest = term_of(choice) == position, substitute(formula, {choice: position})
+            if rest is not False and not self._never(is_chosen, rest):
                 alike = (other for other in cases if other is rest or self._agree(other, rest))
-                cases.setdefault(next(alike, rest), []).append(choice == position)
-        # The spans hold for a case only if it is the only one.
-        own_spans = spans if len(cases) == 1 else {}
+                cases.setdefault(next(alike, rest), []).append(is_chosen)
         return any_of(
-            both(self._never(negate(any_of(values))) or any_of(values), self.shorten(rest, own_spans))
+            both(self._never(negate(any_of(values))) or any_of(values), self._with_own_spans(rest))
             for rest, values in cases.items()
         )
 

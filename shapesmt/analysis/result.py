@@ -13,6 +13,10 @@ Verdict = Literal["proved", "refuted", "conflict", "bad-input", "unknown"]
 Sizes = dict[str, int]
 
 
+class Rank(int):
+    """The number of axes in a run."""
+
+
 class Labelled(int):
     """The value of a choice. It is ordered by its position, and shown by its label."""
 
@@ -21,14 +25,14 @@ class Labelled(int):
     @staticmethod
     def of(dim: DimDeclaration, value: int) -> int:
         if not dim.labels:
-            return value
+            return Rank(value) if dim.is_implicit and dim.name.endswith("_rank") else value
         labelled = Labelled(value)
         labelled.label = dim.labels[value]
         return labelled
 
 
 def shown(sizes: Sizes) -> dict[str, int | Label]:
-    return {name: size.label if isinstance(size, Labelled) else size for name, size in sizes.items()}
+    return {name: size.label if isinstance(size, Labelled) else int(size) for name, size in sizes.items()}
 
 
 class Progression(NamedTuple):
@@ -101,7 +105,14 @@ def size_order(sizes: Sizes) -> tuple[int, list[int]]:
 
 
 def sizes_text(sizes: Sizes) -> str:
-    return ", ".join(f"{name}={size}" for name, size in shown(sizes).items())
+    """Leaves out the sizes of a run of axes that lie beyond its rank."""
+    places = {name: name.rpartition("_") for name in sizes}
+    unused = {
+        name
+        for name, (run, _, i) in places.items()
+        if i.isdigit() and isinstance(rank := sizes.get(f"{run}_rank"), Rank) and int(i) >= rank
+    }
+    return ", ".join(f"{name}={size}" for name, size in shown(sizes).items() if name not in unused)
 
 
 def filled(message: Message, value: Evaluator) -> str:

@@ -65,8 +65,9 @@ def from_json(text: str, file: str) -> Constraints:
         if document["version"] == 1:
             _upgrade(document)
         elif document["version"] != VERSION:
+            found = repr(document["version"])
             raise SpecError(
-                f"this release reads format versions up to {VERSION}, not {document['version']!r}; upgrade shapesmt"
+                f"this release reads format versions up to {VERSION}, not {found}; upgrade shapesmt"
             )
         return _Decoder(document).constraints()
     except json.JSONDecodeError as error:

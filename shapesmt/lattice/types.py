@@ -11,7 +11,7 @@ from shapesmt.errors import SpecError
 from shapesmt.rules.layouts import layout_of
 from shapesmt.rules.strides import CHANNELS_LAST
 from shapesmt.spec.choices import Axes, Choice, label_text
-from shapesmt.spec.dtypes import ALL_DTYPES, GROUPS
+from shapesmt.spec.dtypes import ALL_DTYPES, DTYPES, GROUPS
 from shapesmt.spec.tensor import TensorType
 from shapesmt.terms import Bool, Int, Label, all_of, either, product, same, show
 
@@ -150,8 +150,12 @@ def order_text(order: Order) -> str:
 def options_text(options: Options) -> str:
     if not isinstance(options, frozenset):
         return "?" if options is None else str(options)
-    groups = [name for name, dtypes in GROUPS.items() if options == frozenset(dtypes)]
+    if options == frozenset(DTYPES):
+        return "?"
+    names = {label: label_text(label) for label in options}
+    for group, dtypes in GROUPS.items():
+        names |= dict.fromkeys(dtypes if options >= set(dtypes) else (), group)
     ordered = sorted(
-        options, key=lambda label: (ALL_DTYPES.index(label) if label in ALL_DTYPES else 0, str(label))
+        names, key=lambda label: (ALL_DTYPES.index(label) if label in ALL_DTYPES else 0, str(label))
     )
-    return groups[0] if groups else " | ".join(map(label_text, ordered))
+    return " | ".join(dict.fromkeys(names[label] for label in ordered))

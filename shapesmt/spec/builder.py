@@ -289,7 +289,7 @@ class Builder:
             groups.setdefault(
                 (frozen(x, by_type=is_tensor), is_tensor and x in self.provenance.derived), []
             ).append((path, x))
-        arms = []
+        arms: list[tuple[Bool, Any]] = []
         for group in groups.values():
             paths, items = zip(*group, strict=True)
             item = self.provenance.one_of(items) if isinstance(items[0], TensorType) else items[0]

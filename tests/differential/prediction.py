@@ -104,7 +104,7 @@ class Prediction:
         return map(Evaluator, points)
 
     def verdict(self, sizes):
-        """("works" | "fails" | "unsure" | "unknown", why). If "unsure", it may fail, but its result is known."""
+        """(works, fails, unsure or unknown; why). An unsure call may fail, but its result is known."""
         if self.refusal or self.limit:
             return ("fails", self.refusal) if self.refusal else ("unknown", self.limit)
         value, spec = next(self.evaluators(sizes)), self.constraints

@@ -99,7 +99,7 @@ def copied(x):
 
 
 def refilled(x, attempt, *, keep_integers):
-    """A copy with other data. A call works if it does with any data, since the rules take data to be valid."""
+    """A copy with other data. The rules take data to be valid, so a call works if it does with any."""
     copy = copied(x)
     is_inexact = x.dtype.is_floating_point or x.dtype.is_complex
     if not attempt or copy is x or not x.numel() or (keep_integers and not is_inexact):

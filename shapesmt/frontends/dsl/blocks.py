@@ -37,9 +37,8 @@ class Block:
         self._parameters.check_names(self._results, frame.scope)
         self._frame = replace(frame, scope=snapshot(frame.scope, list(lines_of([statement]))))
         *others, last = statement.body
-        self._body, self._return = (
-            (others, last.line) if last.line.kind == "result" else (statement.body, None)
-        )
+        self._return = last.line if last.line.kind == "result" else None
+        self._body = others if self._return else statement.body
         if self._results and not self._return:
             raise frame.source.error(f"{name} has a result type, so it must end in `return`", name)
 
