@@ -9,7 +9,7 @@ from shapesmt.rules.arguments import same_dtype, storable
 from shapesmt.rules.broadcasting import broadcast_into
 from shapesmt.rules.families.products import bmm, mm, mv, outer
 from shapesmt.rules.layouts import result_of
-from shapesmt.rules.mutation import in_place, written
+from shapesmt.rules.mutation import always, in_place, written
 from shapesmt.rules.registry import METHOD, rule
 from shapesmt.spec.arithmetic import Number
 from shapesmt.spec.builder import running
@@ -120,7 +120,7 @@ def addr(
 in_place("addmm addmv baddbmm addr")
 
 
-@rule("Tensor.addbmm_", aliases=True)
+@rule("Tensor.addbmm_", is_view=always)
 def addbmm_in_place(
     input: TensorType, batch1: TensorType, batch2: TensorType, *, beta: Factor = 1, alpha: Factor = 1
 ) -> TensorType:

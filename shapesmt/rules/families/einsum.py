@@ -9,13 +9,13 @@ from string import ascii_lowercase, ascii_uppercase
 from types import EllipsisType
 
 from shapesmt.errors import SpecError
-from shapesmt.rules.arguments import kernel_needs, listed, needs_dtype
+from shapesmt.rules.arguments import kernel_needs, needs_dtype, spread
 from shapesmt.rules.broadcasting import broadcast
 from shapesmt.rules.layouts import layout_of, opaque, packed, pointwise_result
 from shapesmt.rules.matrices import is_nested
 from shapesmt.rules.registry import rule
 from shapesmt.spec.dtypes import NUMBERS, category, promote_all
-from shapesmt.spec.tensor import Layout, Shape, TensorType
+from shapesmt.spec.tensor import Layout, Shape, TensorType, tensors_in
 from shapesmt.spec.tracing import branch, require, unknown
 from shapesmt.terms import Bool, Int, all_of, any_of, both, either, negate, product, same, select
 
@@ -59,14 +59,13 @@ def _labels(term: str, spare: int) -> list[str]:
     return [*before, *map(str, range(-spare if ellipsis else 0, 0)), *after]
 
 
-@rule("einsum", aliases=True)
-def einsum_of_list(equation: str, operands: TensorType | Sequence[TensorType], /) -> TensorType:
-    """The result for a single operand can be a view of it."""
-    return einsum(equation, *listed(operands))
+def _has_one_operand(*args: object) -> bool:
+    return len(list(tensors_in(args))) == 1
 
 
-@rule()
-def einsum(equation: str, /, *tensors: TensorType) -> TensorType:
+@rule(is_view=_has_one_operand)
+def einsum(equation: str, /, *inputs: TensorType | Sequence[TensorType]) -> TensorType:
+    tensors = spread(inputs)
     left, arrow, right = equation.replace(" ", "").partition("->")
     terms = left.split(",")
     is_split = re.search(r"- +>|\. +\.", equation)
@@ -95,7 +94,7 @@ def einsum(equation: str, /, *tensors: TensorType) -> TensorType:
     return TensorType(shape, dtype, _layout(operands[0], operands[1], output, summed, shape))
 
 
-@rule("einsum", aliases=True)
+@rule("einsum", is_view=_has_one_operand)
 def einsum_of_sublists(first: TensorType, /, *rest: TensorType | Sequence[int | EllipsisType]) -> TensorType:
     """Each operand is followed by a list of its labels, and the last list may be the output's."""
     require(bool(rest), "{op} needs a list of labels after each operand")
