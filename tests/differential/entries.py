@@ -158,7 +158,7 @@ def _ctc_loss(log_probs, targets, input_lengths, target_lengths, *args, **kwargs
 
 
 # Functions whose valid data the sweep would not hit on.
-_ORACLES = {"nn.functional.ctc_loss": _ctc_loss}
+_ORACLES = {"__rmatmul__": lambda input, other: other @ input, "nn.functional.ctc_loss": _ctc_loss}
 
 
 def _pooling_gradient(call):

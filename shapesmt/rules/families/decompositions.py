@@ -117,7 +117,8 @@ def old_lu(A: TensorType, pivot: bool = True, get_infos: bool = False) -> Result
 
 @rule("linalg.lu", detached=(0,))
 def lu(A: TensorType, *, pivot: bool = True) -> Results:
-    return lu_unpack(*lu_factor_ex(A, pivot=pivot)[:2], unpack_pivots=pivot)
+    factors, pivots, _ = lu_factor_ex(A, pivot=pivot)
+    return lu_unpack(factors, pivots, unpack_pivots=pivot)
 
 
 @rule(detached=(0,))
@@ -127,10 +128,13 @@ def lu_unpack(
     batch, m, n = matrices(LU_data, DTYPES)
     k = minimum(m, n)
     if unpack_pivots:
-        unknown_if(
-            negate(equal_shapes(LU_pivots.shape, (*batch, k))), "{op} does not check the shape of its pivots"
+        # torch reads the first k pivots of each matrix, whether or not they are there.
+        shape = LU_pivots.shape
+        is_safe = len(shape) == len(batch) + 1 and either(
+            k == 0, both(equal_shapes(shape[:-1], batch), shape[-1] >= k)
         )
-        check_pivots(LU_pivots, (*batch, k), m)
+        unknown_if(negate(is_safe), "{op} does not check the shape of its pivots")
+        check_pivots(LU_pivots, shape, m)
     shapes = ((m, m), unpack_pivots), ((m, k), unpack_data), ((k, n), unpack_data)
     return named(
         "P L U", *(TensorType((*batch, *own) if kept else (0,), LU_data.dtype) for own, kept in shapes)

@@ -49,6 +49,13 @@ class _Operand:
         shape = tuple(self.sizes[label] for label in labels)
         return TensorType(shape, self.tensor.dtype, self.tensor.layout if is_same else layout)
 
+    @property
+    def is_new(self) -> bool:
+        return self.tensor.layout is None
+
+    def outside(self, label: str) -> list[str]:
+        return self.labels[: self.labels.index(label)]
+
     def spans(self, label: str) -> Bool:
         """torch treats an axis of size 1 as it does a missing one."""
         return self.sizes.get(label, 1) != 1
@@ -178,23 +185,33 @@ def _bmm_strides(a: _Operand, b: _Operand, output: list[str], shape: Shape) -> S
 
 def _mul_layout(a: _Operand, b: _Operand, output: list[str], summed: list[str], shape: Shape) -> Layout:
     """Known if the left operand spans the result, or if both have their axes in the output's order."""
-    is_unreduced = all_of(negate(x.spans(k)) for x in (a, b) for k in summed)
+    is_usual = both(
+        *(negate(x.spans(k)) for x in (a, b) for k in summed),
+        *(stride != 0 for x in (a, b) if not x.is_new for stride in x.strides.values()),
+    )
     if set(output) <= set(a.labels):
         left = a.arranged(output)
         strides, known = layout_of(pointwise_result([left, opaque(shape, left.dtype)], shape, left.dtype))
-        return Layout(strides, both(known, is_unreduced))
-    return packed(shape, both(is_unreduced, _keeps_order(a, b, output), _keeps_order(b, a, output)))
+        return Layout(strides, both(known, is_usual))
+    in_order = (_keeps_order(x, y, output, summed) for x, y in ((a, b), (b, a)))
+    return packed(shape, both(is_usual, *in_order))
 
 
-def _keeps_order(x: _Operand, other: _Operand, output: list[str]) -> Bool:
-    """An axis that only `x` spans can be drawn inwards by the stride of an axis of size 1."""
+def _keeps_order(x: _Operand, other: _Operand, output: list[str], summed: list[str]) -> Bool:
+    """mul sorts the axes by insertion, comparing their strides in an operand that has both.
+
+    So an axis that only `x` spans can jump over later ones that only `other` does, if an axis of size 1 lies
+    inside those and has a larger stride in `x`. Such strides are known only in a new tensor.
+    """
     conditions = [is_nested(x.tensor, [x.labels.index(k) for k in output if k in x.labels])]
     for i, label in enumerate(output):
-        if label in x.labels:
-            is_exposed = both(
-                x.spans(label), negate(other.spans(label)), any_of(map(other.spans, output[i + 1 :]))
-            )
-            outer = [k for k in x.labels[: x.labels.index(label)] if k not in output[:i]]
-            drawing = outer if x.tensor.layout is None else x.labels
-            conditions.append(either(negate(is_exposed), all_of(map(x.spans, drawing))))
+        if label not in x.labels:
+            continue
+        later = output[i + 1 :]
+        can_jump = both(x.spans(label), negate(other.spans(label)), any_of(map(other.spans, later)))
+        larger = [k for k in x.outside(label) if k not in output[:i]] if x.is_new else x.labels
+        are_passed = other.is_new and all_of(
+            both(other.spans(k), k in other.labels and set(summed) <= set(other.outside(k))) for k in later
+        )
+        conditions.append(either(negate(can_jump), all_of(map(x.spans, larger)), are_passed))
     return all_of(conditions)

@@ -141,6 +141,7 @@ def tensordot(a: TensorType, b: TensorType, dims: int | Sequence[Sequence[int]] 
     for i, j in zip(left, right, strict=True):
         m, n = a.shape[i], b.shape[j]
         require(either(m == n, m == 1, n == 1), _INNER, m, n, a.shape, b.shape)
+    needs_dtype(a.dtype, NUMBERS, unsure=("bool",))
     kept = (size for x, own in ((a, left), (b, right)) for i, size in enumerate(x.shape) if i not in own)
     return product_of(a, b, tuple(kept))
 

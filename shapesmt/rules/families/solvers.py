@@ -99,6 +99,8 @@ def old_lu_solve(input: TensorType, LU_data: TensorType, LU_pivots: TensorType) 
 @rule("linalg.ldl_solve")
 def ldl_solve(LD: TensorType, pivots: TensorType, B: TensorType, *, hermitian: bool = False) -> TensorType:
     solution = _solution(LD, B)
+    is_stretched = LD.ndim > 2 and product(LD.shape[:-2]) != product(solution.shape[:-2])
+    unknown_if(is_stretched, "{op} reads past its pivots if it broadcasts a batch of them")
     require(category(pivots.dtype) == 1, "{op} needs integer pivots, got {}", pivots.dtype)
     check_pivots(replace(pivots, dtype="int32"), LD.shape[:-1], LD.shape[-1], signed=True)
     return solution
