@@ -103,6 +103,13 @@ class Prediction:
             points = extended[:2000]
         return map(Evaluator, points)
 
+    def passes_with_some_data(self, sizes):
+        """Whether some data-dependent sizes meet every requirement, as a mask's count may suit the values."""
+        spec = self.constraints
+        return bool(spec.outcomes and not self.refusal) and any(
+            all(value(r.condition) for r in spec.requirements) for value in self.evaluators(sizes, range(32))
+        )
+
     def verdict(self, sizes):
         """(works, fails, unsure or unknown; why). An unsure call may fail, but its result is known."""
         if self.refusal or self.limit:

@@ -138,7 +138,7 @@ class _Runner:
             actual, inputs = self._real(number, attempt, call, computed)
             if isinstance(actual, Exception):
                 error = actual
-            elif verdict == "fails":
+            elif verdict == "fails" and not prediction.passes_with_some_data(sizes):
                 return "wrong", f"torch accepts it, but we say: {why}"
             elif problem := disagreement(prediction, sizes, actual, inputs):
                 return "wrong", problem

@@ -22,8 +22,8 @@ from shapesmt.rules.registry import rule
 from shapesmt.spec.arithmetic import Number, compare
 from shapesmt.spec.dtypes import FLOATS, FULL_FLOATS, INTEGERS
 from shapesmt.spec.tensor import Layout, Shape, TensorType, Values, equal_shapes
-from shapesmt.spec.tracing import between, branch, require, simplified, unknown_if
-from shapesmt.terms import Int, both, either, maximum, minimum, negate, product, select
+from shapesmt.spec.tracing import between, branch, may_fail_if, require, simplified, unknown_if
+from shapesmt.terms import Int, both, either, maximum, minimum, negate, product, select, within
 
 
 def count_in(mask: TensorType, shape: Shape) -> Int:
@@ -118,19 +118,22 @@ def _repeated_length(repeats: TensorType, length: Int, output_size: Int | None) 
     require(either(given == 1, given == length), "{op} needs 1 or {} repeats, got {}", length, given)
     low, high = count_bounds(repeats, unused=length == 0)
     copies = select(given == length, 1, length)
-    if output_size is not None and is_free(repeats):
-        # The caller's own repeats are taken to add up, if any can.
-        can_add_up = both(output_size >= 0, output_size % maximum(copies, 1) == 0)
-        require(
-            either(can_add_up, length == 0), "{op} cannot repeat {} elements to make {}", length, output_size
+    least, most = given * low, None if high is None else given * high
+    if output_size is None:
+        made = between(least, most, (repeats, "sum"), is_loose=not is_free(repeats)) * copies
+        return select(length == 0, 0, made) if most is None else made
+    # The caller's own repeats are taken to add up, if any can.
+    can_add_up = both(
+        within(output_size, least * copies, None if most is None else most * copies),
+        output_size % maximum(copies, 1) == 0,
+    )
+    require(either(can_add_up, length == 0), "{op} cannot repeat {} elements to make {}", length, output_size)
+    if not is_free(repeats):
+        may_fail_if(
+            most is None or least != most,
+            "the repeats of {op} are computed, and may not add up to output_size",
         )
-        return select(length == 0, 0, output_size)
-    most = None if high is None else given * high
-    made = between(given * low, most, (repeats, "sum"), is_loose=not is_free(repeats)) * copies
-    if output_size is not None:
-        require(either(made == output_size, length == 0), "{op} makes {} elements, not {}", made, output_size)
-        made = output_size
-    return made if most is not None and output_size is None else select(length == 0, 0, made)
+    return select(length == 0, 0, output_size)
 
 
 @rule("repeat_interleave", on_host=("repeats",))

@@ -5,11 +5,11 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Literal
 
-from shapesmt.rules.arguments import Ints, at_least, listed, needs_dtype, needs_rank, needs_shape
+from shapesmt.rules.arguments import Ints, at_least, listed, needs_dtype, needs_rank, needs_shape, storable
 from shapesmt.rules.broadcasting import result_dtype
 from shapesmt.rules.families.gathers import as_flat_view
 from shapesmt.rules.indices import check_indices
-from shapesmt.rules.layouts import opaque
+from shapesmt.rules.layouts import opaque, spans
 from shapesmt.rules.registry import rule
 from shapesmt.spec.arithmetic import Scalar
 from shapesmt.spec.dtypes import INTEGERS, REALS
@@ -104,6 +104,9 @@ def unravel_index(indices: TensorType, shape: Ints) -> tuple[TensorType, ...]:
     sizes = listed(shape)
     require(indices.dtype in INTEGERS, "{op} needs integer indices, got {}", indices.dtype)
     at_least(0, "each size", *sizes)
+    for span in spans(sizes)[1:]:
+        if isinstance(span, int):  # any real size fits
+            storable(span, "int64")
     require(
         either(product(sizes) != 0, indices.numel() == 0),
         "{op} has no positions in the empty shape {}",

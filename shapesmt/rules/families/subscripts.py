@@ -8,7 +8,7 @@ from functools import reduce
 from typing import Any, NamedTuple
 
 from shapesmt.errors import SpecError
-from shapesmt.rules.arguments import needs_dtype, storable
+from shapesmt.rules.arguments import storable
 from shapesmt.rules.broadcasting import Operand, broadcast, broadcast_into
 from shapesmt.rules.elements import integer_in, mixed_values, some_values
 from shapesmt.rules.families.indexing import select_index, sliced
@@ -68,9 +68,9 @@ def _is_position(item: object) -> bool:
 
 
 def _is_view(input: TensorType, index: object) -> bool:
-    lookups = TensorType | list | tuple | bool | Formula
     return isinstance(index, bool) or all(
-        _is_position(i) or not isinstance(i, lookups) for i in _items(index)
+        _is_position(item) or not isinstance(item, TensorType | list | tuple | bool | Formula)
+        for item in _items(index)
     )
 
 
@@ -301,7 +301,6 @@ def masked_index(
     input: TensorType, mask: TensorType, indices: Sequence[TensorType | None], fill: Scalar | complex
 ) -> TensorType:
     picked = _looked_up(input, _lookups_of(input, _clamped(input, indices)))
-    needs_dtype(mask.dtype, ("bool",), unsure=INTEGERS)
     storable(fill, input.dtype)
     return opaque(broadcast(picked.shape, mask.shape), input.dtype)
 
@@ -311,7 +310,6 @@ def masked_index_put(
     input: TensorType, mask: TensorType, indices: Sequence[TensorType | None], values: TensorType
 ) -> TensorType:
     clamped = _clamped(input, indices)
-    needs_dtype(mask.dtype, ("bool",), unsure=INTEGERS)
     return _put(
         input, clamped, TensorType(broadcast(values.shape, mask.shape), values.dtype), accumulate=True
     )

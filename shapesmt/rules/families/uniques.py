@@ -11,7 +11,7 @@ from shapesmt.rules.masks import is_restricted
 from shapesmt.rules.registry import rule
 from shapesmt.spec.dtypes import INTEGERS, REALS
 from shapesmt.spec.tensor import ANY_VALUES, TensorType, Values
-from shapesmt.spec.tracing import between, require
+from shapesmt.spec.tracing import between, require, unknown
 from shapesmt.terms import Int, maximum, minimum, product
 
 _Results = tuple[TensorType, TensorType, TensorType]
@@ -27,12 +27,11 @@ def _choices(x: TensorType) -> Int | None:
 
 def _distinct(x: TensorType, dim: int | None, *, consecutive: bool = False) -> _Results:
     """The distinct elements or slices, where each of `x` is among them, and how often each occurs."""
-    if dim is None:
-        length, width = x.numel(), 1
-    else:
+    length: Int = x.numel()
+    width: Int = 1
+    if dim is not None:
         dim = real_axis(x, dim)
-        others = without_axis(x.shape, dim)
-        length, width = x.shape[dim], product(others)
+        length, width = x.shape[dim], product(without_axis(x.shape, dim))
         require(width != 0, "{op} along axis {} needs the other axes of {} not to be empty", dim, x.shape)
     needs_dtype(x.dtype, ("bool", *REALS))
     most, choices = length, _choices(x)
@@ -72,9 +71,16 @@ def unique(
 
 @rule()
 def unique_consecutive(
-    input: TensorType, return_inverse: bool = False, return_counts: bool = False, dim: int | None = None
+    input: TensorType, *, return_inverse: bool = False, return_counts: bool = False, dim: int | None = None
 ) -> TensorType | tuple[TensorType, ...]:
     return _wanted(_distinct(input, dim, consecutive=True), return_inverse, return_counts)
+
+
+@rule("unique_consecutive")
+def with_positional_flags(
+    input: TensorType, return_inverse: bool, return_counts: bool = False, dim: int | None = None
+) -> TensorType:
+    unknown("torch misreads the flags of {op} if they are given by position; use keywords")
 
 
 @rule("aten._unique2")

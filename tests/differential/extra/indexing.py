@@ -139,7 +139,8 @@ def single_elements():
 
 @samples_of("Tensor.tolist")
 def short_lists():
-    yield from (call(x) for x in (i() + 3, i(1) - 2, i(0), mask(2), mask(1, 1).byte()))
+    # The sweep searches for the outcomes of all elements at once, so they must be few.
+    yield from (call(x) for x in (i(0), mask(), mask(1), mask(1, 1).byte()))
 
 
 def _nms(boxes, scores, iou_threshold):
