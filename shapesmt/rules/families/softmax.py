@@ -12,7 +12,7 @@ from shapesmt.spec.arithmetic import Number
 from shapesmt.spec.dtypes import FLOATS, dtype_named
 from shapesmt.spec.tensor import TensorType, equal_shapes
 from shapesmt.spec.tracing import require, unknown_if
-from shapesmt.terms import negate
+from shapesmt.terms import Int, negate
 
 
 @rule("softmax log_softmax Tensor.softmax Tensor.log_softmax special.softmax aten._safe_softmax")
@@ -26,7 +26,7 @@ def softmax(input: TensorType, dim: int, dtype: str | None = None) -> TensorType
 def functional_softmax(
     input: TensorType, dim: int | None = None, _stacklevel: Any = 3, dtype: str | None = None
 ) -> TensorType:
-    require(dim is not None or isinstance(_stacklevel, int), "{op} needs an integer for _stacklevel")
+    require(dim is not None or isinstance(_stacklevel, Int), "{op} needs an integer for _stacklevel")
     # The axis that torch picks by itself always exists, and no other choice changes the result's type.
     return softmax(input, dim or 0, dtype)
 

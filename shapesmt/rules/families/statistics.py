@@ -13,7 +13,7 @@ from shapesmt.rules.registry import rule
 from shapesmt.spec.arithmetic import Number
 from shapesmt.spec.dtypes import FLOATS, INTEGERS, real_of
 from shapesmt.spec.tensor import TensorType
-from shapesmt.spec.tracing import branch, may_fail_if, require
+from shapesmt.spec.tracing import branch, may_fail_if, require, unknown_if
 from shapesmt.terms import Int
 
 
@@ -69,6 +69,8 @@ def cov(
         _check_weights(fweights, "fweights", INTEGERS, observations)
     if aweights:
         _check_weights(aweights, "aweights", FLOATS, observations)
+        if aweights.dtype != input.dtype:
+            unknown_if(observations == 1, "{op} of one observation has no rule for aweights of another dtype")
     operands = [TensorType((variables, observations), input.dtype)]
     if weights := [w for w in (fweights, aweights) if w]:
         operands.append(TensorType(max((w.shape for w in weights), key=len), result_dtype(weights)))
