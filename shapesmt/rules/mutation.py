@@ -82,6 +82,7 @@ def in_place(names: str) -> None:
 def _writing(function: Callable[..., TensorType]) -> Callable[..., TensorType]:
     @wraps(function)
     def write(input: TensorType, *args: Any, **kwargs: Any) -> TensorType:
+        require(isinstance(input, TensorType), "{op} needs a tensor to write to")
         if input.device == CPU:  # not even a 0-dim one can take a result from another device
             for x in running.get().arguments:
                 require(x.device == CPU, "{op} cannot write a result on {} to a tensor on the CPU", x.device)

@@ -39,10 +39,22 @@ def _operator(method, *args, **kwargs):
     return result
 
 
+def _to(x, *args, **kwargs):
+    """There may be no GPU, so a copy stands in for a move to one by its number."""
+    try:
+        return x.to(*args, **kwargs)
+    except RuntimeError as error:
+        if "accelerator" not in str(error) or not args or args[0] < 0:
+            raise
+    return x.to("cpu", *args[1:], **kwargs).clone(memory_format=kwargs.get("memory_format"))
+
+
 def torch_function(rule):
     if rule.startswith(METHOD):
         name = rule.removeprefix(METHOD)
         member = getattr(torch.Tensor, name, None)
+        if name == "to":
+            return _to
         if name.startswith("__") and callable(member):
             return partial(_operator, member)
         return getitem if name == "indexing" else member if callable(member) else attrgetter(name)

@@ -104,7 +104,9 @@ def to_device(
 
 
 @_conversion_rule("to")
-def to_number(input: TensorType, target: Constant, /, *flags: bool, **options: object) -> TensorType:
+def to_number(
+    input: TensorType, target: Constant, /, *flags: bool, memory_format: Format = None
+) -> TensorType:
     unknown("{op} has no rule for a number in place of a tensor")
 
 
