@@ -8,7 +8,15 @@ from shapesmt.rules.arguments import Ints, at_least, needs_dtype, needs_rank, ne
 from shapesmt.rules.indices import check_indices
 from shapesmt.rules.layouts import packed, result_of
 from shapesmt.rules.registry import rule
-from shapesmt.rules.windows import each_axis, images, not_empty, pooled_result, scaled, with_positions
+from shapesmt.rules.windows import (
+    each_axis,
+    images,
+    loosely_require,
+    not_empty,
+    pooled_result,
+    scaled,
+    with_positions,
+)
 from shapesmt.spec.arithmetic import Number
 from shapesmt.spec.dtypes import COMPLEX, FLOATS
 from shapesmt.spec.tensor import Shape, TensorType, equal_shapes
@@ -42,7 +50,9 @@ def adaptive_averages(x: TensorType, sizes: Shape, *, may_use_mean: bool = True)
     if rank > 1 and x.ndim not in (rank + 1, rank + 2):
         unknown_if(is_mean, "{op} has no rule for an input of this rank")
     batch, channels, spatial = images(x, rank)
-    at_least(0, "the output size", *sizes)
+    is_empty = any_of(n == 0 for n in (*batch, channels, *sizes))
+    for size in sizes:
+        loosely_require(is_empty, size >= 0, "{op} needs the output size to be at least 0, got {}", size)
     not_empty(x, x.shape[1:] if rank == 3 else spatial, unless=is_mean)
     if x.dtype in COMPLEX:
         unknown_if(is_mean, f"{{op}} on {x.dtype} has no rule")

@@ -45,6 +45,11 @@ def _check_filters(
     return skipped
 
 
+def _doubt_other_dtype(x: TensorType, bias: TensorType | None) -> None:
+    if bias is not None and bias.dtype != x.dtype:
+        unknown("{op} converts a bias of another dtype at some sizes only")
+
+
 def _result(x: TensorType, weight: TensorType, shape: Shape, groups: Int, *, is_usual: Bool) -> TensorType:
     """oneDNN keeps a channels-last format. It takes float32 calls that are `usual`; the fallbacks vary."""
     rank = weight.ndim - 2
@@ -75,6 +80,9 @@ def _convolved(
     dilation: Ints,
     groups: Int,
 ) -> TensorType:
+    is_same = isinstance(padding, str) and padding == "same"
+    if is_same:
+        _doubt_other_dtype(x, bias)
     skipped = _check_filters(x, weight, bias, rank, groups)
     (batch, channels, spatial), kernel = images(x, rank), weight.shape[2:]
     expected = weight.shape[1] * groups
@@ -83,7 +91,7 @@ def _convolved(
     strides, dilations = per_axis(stride, rank, "stride"), per_axis(dilation, rank, "dilation")
     for step in dilations:
         loosely_require(skipped, step >= 1, "{op} needs the dilation to be at least 1, got {}", step)
-    if isinstance(padding, str) and padding == "same":
+    if is_same:
         for step in strides:
             require(step == 1, "{op} with padding='same' needs stride 1, got {}", step)
         # Uneven padding makes a padded copy first.
@@ -107,8 +115,7 @@ def _transposed(
     dilation: Ints,
     groups: Int,
 ) -> TensorType:
-    if bias is not None and bias.dtype != x.dtype:
-        unknown("{op} converts a bias of another dtype at some sizes only")
+    _doubt_other_dtype(x, bias)
     skipped = _check_filters(x, weight, bias, rank, groups)
     (batch, channels, spatial), kernel = images(x, rank), weight.shape[2:]
     require(channels == weight.shape[0], "{op} needs {} input channels, got {}", weight.shape[0], channels)
@@ -269,7 +276,9 @@ def convolution_backward(
     require(
         transposed or all_of(n == 0 for n in output_padding), "{op} takes output_padding only if transposed"
     )
-    unchecked = not output_mask[0] or negate(equal_shapes(grad_output.shape[:2], output.shape[:2]))
+    unchecked = (
+        transposed or not output_mask[0] or negate(equal_shapes(grad_output.shape[:2], output.shape[:2]))
+    )
     fits = equal_shapes(grad_output.shape, output.shape)
     loosely_require(
         unchecked, fits, "{op} needs a gradient of shape {}, got {}", output.shape, grad_output.shape
