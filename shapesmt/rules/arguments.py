@@ -44,7 +44,7 @@ def listed(value: T | Sequence[T]) -> tuple[T, ...]:
 
 def spread(values: tuple[T | Sequence[T], ...]) -> tuple[T, ...]:
     """The sizes of `x.view(2, 3)` and of `x.view((2, 3))` alike."""
-    if len(values) != 1 and any(isinstance(value, Sequence) for value in values):
+    if not values or (len(values) != 1 and any(isinstance(value, Sequence) for value in values)):
         fail("{op} takes either one list or separate integers")
     return tuple(item for value in values for item in listed(value))
 

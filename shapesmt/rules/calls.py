@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from inspect import BoundArguments
 from typing import Any
@@ -30,7 +31,8 @@ def apply(name: str, args: Sequence[object], kwargs: Mapping[str, object], *, me
         return call(found, name, args, kwargs)[1]
     arguments = (args, list(kwargs.items()))
     tensors = list(tensors_in(arguments))
-    key = (found, name, frozen(arguments, by_type=True), tuple(map(tensors.index, tensors)))
+    by_type = not _reads_provenance(found, name, args, kwargs)
+    key = (found, name, frozen(arguments, by_type=by_type), tuple(map(tensors.index, tensors)))
     rule, result, earlier = builder.memoized(key, lambda: (*call(found, name, args, kwargs), tensors))
     if earlier is not tensors:
         # The types are those of the earlier call, but the data is new.
@@ -44,6 +46,16 @@ def apply(name: str, args: Sequence[object], kwargs: Mapping[str, object], *, me
     if any(x.requires_grad for x in tensors) and not rule.is_factory:
         provenance.derived.update(x for x in results if x not in tensors)
     return result
+
+
+def _reads_provenance(
+    rules: Sequence[Rule], name: str, args: Sequence[object], kwargs: Mapping[str, object]
+) -> bool:
+    with suppress(SpecError):
+        return (
+            any(r.reads_provenance for r in rules) and resolve(rules, name, args, kwargs)[0].reads_provenance
+        )
+    return False
 
 
 def resolve(

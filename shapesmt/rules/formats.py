@@ -8,10 +8,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import Literal
 
 from shapesmt.rules.layouts import has_outer_channels, packed, spans
 from shapesmt.spec.tensor import Layout, Shape, TensorType
-from shapesmt.terms import Bool, all_of, any_of, both, product, same
+from shapesmt.spec.tracing import require
+from shapesmt.terms import Bool, all_of, any_of, both, either, product, same
+
+MemoryFormat = Literal["preserve_format", "contiguous_format", "channels_last", "channels_last_3d"] | None
 
 
 def channels_last(shape: Shape, known: Bool = True) -> Layout:
@@ -50,3 +54,28 @@ def formatted(inputs: Sequence[TensorType], shape: Shape, *, is_reliable: Bool =
     else:
         layout = packed(shape, all_of(map(has_outer_channels, inputs)))
     return TensorType(shape, inputs[0].dtype, layout)
+
+
+def shared_format(parts: Sequence[TensorType], shape: Shape, *, is_reliable: Bool = True) -> Layout | None:
+    """The layout of a result that is channels-last only if all the parts are, and that `is_reliable`."""
+    if len(shape) not in (4, 5) or any(x.ndim != len(shape) for x in parts):
+        return None
+    first = any_of(map(has_outer_channels, parts))
+    if first is True:
+        return None
+    last = both(is_reliable, *map(is_channels_last, parts))
+    formats_agree = either(shape[1] == 1, product(shape[2:]) == 1)
+    is_likely = all(x.layout and same(x.layout.strides[1], 1) for x in parts)
+    if last is True or (last is not False and is_likely):
+        return channels_last(shape, either(last, formats_agree))
+    return packed(shape, either(first, formats_agree))
+
+
+def layout_in(shape: Shape, memory_format: MemoryFormat) -> Layout | None:
+    """That of a new tensor, which has no format to preserve."""
+    require(memory_format != "preserve_format", "{op} cannot take preserve_format")
+    if memory_format in (None, "contiguous_format"):
+        return None
+    rank = 4 if memory_format == "channels_last" else 5
+    require(len(shape) == rank, "{op} needs rank {} for {}, got {}", rank, memory_format, shape)
+    return channels_last(shape)

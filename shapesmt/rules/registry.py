@@ -27,6 +27,8 @@ class Rule:
     # Tells from the arguments whether the result is a view of the first one, and of no other.
     is_view: Callable[..., bool] | None = None
     is_random: bool = False
+    # It asks where its arguments came from, so calls on equal types may differ.
+    reads_provenance: bool = False
     # It takes `device=` and `requires_grad=`, and reads only the types of its tensors.
     is_factory: bool = False
     # It sets the device and requires_grad of its results itself.

@@ -1,65 +1,133 @@
-"""Ops that make a tensor from sizes."""
+"""New tensors."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
 
-from shapesmt.rules.arguments import Ints, at_least, needs_dtype, spread, storable
+from shapesmt.rules.arguments import Ints, at_least, spread, storable
 from shapesmt.rules.broadcasting import result_dtype
-from shapesmt.rules.layouts import pointwise_result
+from shapesmt.rules.formats import MemoryFormat, layout_in
+from shapesmt.rules.layouts import packed_in_order, pointwise_result
 from shapesmt.rules.registry import rule
-from shapesmt.spec.arithmetic import Number
-from shapesmt.spec.dtypes import DEFAULT, FLOATS, INTEGER_RANGES, REALS, dtype_named
-from shapesmt.spec.tensor import ANY_VALUES, TensorType, Values
-from shapesmt.spec.tracing import branch, require, unknown_if
-from shapesmt.terms import Int, Term, both, ceildiv, negate, within
+from shapesmt.spec.arithmetic import Scalar
+from shapesmt.spec.dtypes import DEFAULT, HALVES, INTEGER_RANGES, QUANTIZED, dtype_named
+from shapesmt.spec.tensor import Layout, TensorType, Values
+from shapesmt.spec.tracing import require, unknown
+from shapesmt.terms import Bool, Int, Term, either, product
+
+Fill = Scalar | complex
 
 
-@rule(is_random=True, is_factory=True)
-def empty(*size: Ints, dtype: str = DEFAULT) -> TensorType:
+def _plain_dtype(dtype: str) -> str:
+    if (dtype := dtype_named(dtype)) in QUANTIZED:
+        unknown(f"{{op}} has no rule for {dtype}")
+    return dtype
+
+
+@rule(is_random=True, is_factory=True, rare=True)
+def empty(*size: Ints, dtype: str | None = None, memory_format: MemoryFormat = None) -> TensorType:
     shape = spread(size)
     at_least(0, "each size", *shape)
-    return TensorType(shape, dtype_named(dtype))
+    return TensorType(shape, _plain_dtype(dtype or DEFAULT), layout_in(shape, memory_format))
 
 
-@rule("rand", "randn", is_random=True, is_factory=True)
-def rand(*size: Ints, dtype: str = DEFAULT) -> TensorType:
-    needs_dtype(dtype_named(dtype), FLOATS, unsure=("bool", *REALS))
-    return empty(*size, dtype=dtype)
+@rule(is_random=True, is_factory=True, rare=True)
+def empty_like(
+    input: TensorType, *, dtype: str | None = None, memory_format: MemoryFormat = None
+) -> TensorType:
+    if memory_format in (None, "preserve_format"):
+        return pointwise_result([input], input.shape, _plain_dtype(dtype or input.dtype))
+    return empty(input.shape, dtype=dtype or input.dtype, memory_format=memory_format)
 
 
-def _filled(x: TensorType, value: Number | bool) -> TensorType:
-    storable(value, x.dtype)
-    is_index = x.dtype in ("int32", "int64") and isinstance(value, int | Term)
-    return replace(x, values=Values(value, value) if is_index else ANY_VALUES)  # type: ignore[arg-type]
+@rule("Tensor.new_empty", is_random=True, is_factory=True, rare=True)
+def new_empty(input: TensorType, *size: Ints, dtype: str | None = None) -> TensorType:
+    return empty(*size, dtype=dtype or input.dtype)
+
+
+@rule(is_random=True, is_factory=True, rare=True)
+def empty_strided(size: Sequence[Int], stride: Sequence[Int], *, dtype: str | None = None) -> TensorType:
+    require(len(size) == len(stride), "{op} needs a stride for each size, got {} and {}", stride, size)
+    result = empty(size, dtype=dtype)
+    for length, step in zip(size, stride, strict=True):
+        is_valid = either(step >= 0, length == 1, product(size) == 0)
+        require(is_valid, "{op} cannot take the negative stride {}", step)
+    return replace(result, layout=Layout(tuple(stride)))
+
+
+@rule("Tensor.new_empty_strided", is_random=True, is_factory=True, rare=True)
+def new_empty_strided(
+    input: TensorType, size: Sequence[Int], stride: Sequence[Int], *, dtype: str | None = None
+) -> TensorType:
+    return empty_strided(size, stride, dtype=dtype or input.dtype)
+
+
+@rule(is_random=True, is_factory=True, rare=True)
+def empty_permuted(
+    size: Sequence[Int], physical_layout: Sequence[int], *, dtype: str | None = None
+) -> TensorType:
+    is_order = sorted(physical_layout) == list(range(len(size)))
+    require(is_order, "{op} needs each axis of {} once, got {}", size, physical_layout)
+    return replace(empty(size, dtype=dtype), layout=packed_in_order(size, physical_layout[::-1]))
+
+
+def needs_fill_value(value: Fill, dtype: str, count: Int, *, unless: Bool = False) -> None:
+    """A single 16-bit float is filled by way of a double, so it may overflow."""
+    if dtype in HALVES:
+        storable(value, "float64", unless=unless)
+        unless = either(unless, count == 1)
+    storable(value, dtype, unless=unless)
+
+
+def _holding(x: TensorType, value: Fill) -> TensorType:
+    is_exact = x.dtype in INTEGER_RANGES and (x.dtype != "uint8" or (isinstance(value, int) and value >= 0))
+    if is_exact and isinstance(value, int | Term):
+        return replace(x, values=Values(value + 0, value + 0))
+    return x
+
+
+def _filled(x: TensorType, value: Fill) -> TensorType:
+    needs_fill_value(value, x.dtype, x.numel())
+    return _holding(x, value)
 
 
 @rule(is_factory=True)
-def full(size: Sequence[Int], fill_value: Number | bool, *, dtype: str | None = None) -> TensorType:
+def full(size: Sequence[Int], fill_value: Fill, *, dtype: str | None = None) -> TensorType:
     return _filled(empty(size, dtype=dtype or result_dtype([fill_value])), fill_value)
 
 
-@rule(is_random=True, is_factory=True)
-def empty_like(input: TensorType, *, dtype: str | None = None) -> TensorType:
-    return pointwise_result([input], input.shape, dtype_named(dtype or input.dtype))
+@rule(is_factory=True)
+def full_like(
+    input: TensorType, fill_value: Fill, *, dtype: str | None = None, memory_format: MemoryFormat = None
+) -> TensorType:
+    return _filled(empty_like(input, dtype=dtype, memory_format=memory_format), fill_value)
+
+
+@rule("Tensor.new_full", is_factory=True)
+def new_full(
+    input: TensorType, size: Sequence[Int], fill_value: Fill, *, dtype: str | None = None
+) -> TensorType:
+    return full(size, fill_value, dtype=dtype or input.dtype)
 
 
 @rule(is_factory=True)
-def full_like(input: TensorType, fill_value: Number | bool, *, dtype: str | None = None) -> TensorType:
-    return _filled(empty_like(input, dtype=dtype), fill_value)
+def scalar_tensor(s: Fill, *, dtype: str | None = None) -> TensorType:
+    return full((), s, dtype=dtype or DEFAULT)
 
 
 def _constants(name: str, value: int) -> None:
-    @rule(name, is_factory=True)
-    def constant(*size: Ints, dtype: str = DEFAULT) -> TensorType:
-        return _filled(empty(*size, dtype=dtype), value)
+    @rule(name, is_factory=True, rare=True)
+    def constant(*size: Ints, dtype: str | None = None) -> TensorType:
+        return _holding(empty(*size, dtype=dtype), value)
 
-    @rule(f"{name}_like", is_factory=True)
-    def constant_like(input: TensorType, *, dtype: str | None = None) -> TensorType:
-        return full_like(input, value, dtype=dtype)
+    @rule(f"{name}_like", is_factory=True, rare=True)
+    def constant_like(
+        input: TensorType, *, dtype: str | None = None, memory_format: MemoryFormat = None
+    ) -> TensorType:
+        return _holding(empty_like(input, dtype=dtype, memory_format=memory_format), value)
 
-    @rule(f"Tensor.new_{name}", is_factory=True)
+    @rule(f"Tensor.new_{name}", is_factory=True, rare=True)
     def new_constant(input: TensorType, *size: Ints, dtype: str | None = None) -> TensorType:
         return constant(*size, dtype=dtype or input.dtype)
 
@@ -68,34 +136,12 @@ _constants("zeros", 0)
 _constants("ones", 1)
 
 
+@rule("eye", is_factory=True)
+def square_eye(n: Int, *, dtype: str | None = None) -> TensorType:
+    return eye(n, n, dtype=dtype)
+
+
 @rule(is_factory=True)
-def arange(
-    *bounds: Int,
-    start: Int | None = None,
-    end: Int | None = None,
-    step: Int | None = None,
-    dtype: str = "int64",
-) -> TensorType:
-    named = [(name, n) for name, n in (("start", start), ("end", end), ("step", step)) if n is not None]
-    names = ("end",) if len(bounds) == 1 and not named else ("start", "end", "step")
-    given = dict([*zip(names, bounds, strict=False), *named])
-    is_known_form = given.keys() == {"end"} or given.keys() >= {"start", "end"}
-    is_each_once = len(given) == len(bounds) + len(named)
-    require(is_known_form and is_each_once, "{op} takes an end alone, or a start, an end and perhaps a step")
-    start, end, step = given.get("start", 0), given["end"], given.get("step", 1)
-    needs_dtype(dtype := dtype_named(dtype), REALS)
-    require(step != 0, "{op} needs a step other than 0")
-    sign = 1 if branch(step > 0) else -1
-    require(sign * (end - start) >= 0, "{op} cannot go from {} to {} in steps of {}", start, end, step)
-    count = ceildiv(sign * (end - start), sign * step)
-    low, high = (start, start + (count - 1) * step)[::sign]
-    if dtype == "int32":
-        unknown_if(
-            negate(both(*(within(n, *INTEGER_RANGES[dtype]) for n in (start, end)))),
-            "{op} may overflow int32",
-        )
-    if dtype in ("int32", "int64"):
-        return TensorType((count,), dtype, values=Values(low, high))
-    if dtype in INTEGER_RANGES:
-        unknown_if(negate(within(start, *INTEGER_RANGES[dtype])), f"{{op}} may overflow {dtype}")
-    return TensorType((count,), dtype)
+def eye(n: Int, m: Int, *, dtype: str | None = None) -> TensorType:
+    result = empty(n, m, dtype=dtype)
+    return replace(result, values=Values(0, 1, attained=False)) if result.dtype in INTEGER_RANGES else result

@@ -1,23 +1,17 @@
-"""Ops that rearrange the axes of one tensor."""
+"""Views, reshapes and transposes."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
 from shapesmt.rules.arguments import Axes, Ints, at_least, axes, axis, listed, needs_rank, real_axis, spread
-from shapesmt.rules.broadcasting import with_rank
-from shapesmt.rules.layouts import (
-    image_result,
-    is_contiguous,
-    layout_of,
-    packed,
-    result_of,
-    viewable,
-    viewed_strides,
-)
+from shapesmt.rules.formats import MemoryFormat, layout_in
+from shapesmt.rules.layouts import is_contiguous, layout_of, packed, viewable, viewed_strides
 from shapesmt.rules.registry import rule
+from shapesmt.rules.storage import reinterpreted
+from shapesmt.spec.dtypes import dtype_named
 from shapesmt.spec.tensor import Layout, Shape, TensorType
-from shapesmt.spec.tracing import branch, may_fail_if, require, simplified, unknown_if
+from shapesmt.spec.tracing import branch, may_fail_if, require, simplified
 from shapesmt.terms import Int, both, either, floordiv, implies, negate, product, same, select
 
 
@@ -48,6 +42,8 @@ def _reshaped(x: TensorType, shape: Shape, *, may_copy: bool) -> TensorType:
     if x.layout is None or is_contiguous(x) is True:
         return TensorType(shape, x.dtype, x.layout and packed(shape))
     (possible, regardless), known = viewable(x, shape), x.layout.known
+    if may_copy and possible is False and known is True:
+        return TensorType(shape, x.dtype)
     strides = viewed_strides(x, shape)
     if may_copy:
         strides = tuple(select(possible, a, b) for a, b in zip(strides, packed(shape).strides, strict=True))
@@ -60,27 +56,37 @@ def _reshaped(x: TensorType, shape: Shape, *, may_copy: bool) -> TensorType:
     return TensorType(shape, x.dtype, Layout(strides, known))
 
 
-@rule(keeps="all")
-def reshape(input: TensorType, *shape: Ints) -> TensorType:
-    return _reshaped(input, _resolved(spread(shape), input.numel(), input.shape), may_copy=True)
+@rule(keeps="all", rare=True)
+def reshape(input: TensorType, shape: Sequence[Int]) -> TensorType:
+    return _reshaped(input, _resolved(tuple(shape), input.numel(), input.shape), may_copy=True)
 
 
-@rule("Tensor.view", keeps="all")
+@rule("Tensor.reshape", keeps="all", rare=True)
+def reshape_method(input: TensorType, *shape: Ints) -> TensorType:
+    return reshape(input, spread(shape))
+
+
+@rule("Tensor.view", keeps="all", rare=True)
 def view(input: TensorType, *size: Ints) -> TensorType:
     return _reshaped(input, _resolved(spread(size), input.numel(), input.shape), may_copy=False)
 
 
-@rule("Tensor.view_as", keeps="all")
+@rule("Tensor.view", aliases=True, detached=True, rare=True, reads_provenance=True)
+def view_dtype(input: TensorType, dtype: str) -> TensorType:
+    return reinterpreted(input, dtype_named(dtype))
+
+
+@rule("Tensor.view_as", keeps="all", rare=True, unread=("other",))
 def view_as(input: TensorType, other: TensorType) -> TensorType:
     return view(input, other.shape)
 
 
-@rule("Tensor.reshape_as", keeps="all")
+@rule("Tensor.reshape_as", keeps="all", rare=True, unread=("other",))
 def reshape_as(input: TensorType, other: TensorType) -> TensorType:
     return reshape(input, other.shape)
 
 
-@rule(keeps="all")
+@rule(keeps="all", rare=True)
 def flatten(input: TensorType, start_dim: int = 0, end_dim: int = -1) -> TensorType:
     start, end = axis(start_dim, input.ndim), axis(end_dim, input.ndim) + 1
     require(start < end, "{op} needs start_dim to come before end_dim")
@@ -88,7 +94,12 @@ def flatten(input: TensorType, start_dim: int = 0, end_dim: int = -1) -> TensorT
     return _reshaped(input, (*shape[:start], product(shape[start:end]), *shape[end:]), may_copy=True)
 
 
-@rule(keeps="all")
+@rule(keeps="all", rare=True)
+def ravel(input: TensorType) -> TensorType:
+    return flatten(contiguous(input))
+
+
+@rule(keeps="all", rare=True)
 def unflatten(input: TensorType, dim: int, sizes: Sequence[Int]) -> TensorType:
     dim, shape = real_axis(input, dim), input.shape
     require(bool(sizes), "{op} needs at least one size")
@@ -109,64 +120,111 @@ def rearranged(x: TensorType, order: Sequence[int | None]) -> TensorType:
     return TensorType(shape, x.dtype, Layout(tuple(1 if i is None else strides[i] for i in order), known))
 
 
-@rule(keeps="all")
-def squeeze(input: TensorType, dim: Axes | None = None) -> TensorType:
-    chosen = range(input.ndim) if dim is None else axes(dim, input.ndim)
+@rule("squeeze Tensor.squeeze", keeps="all", rare=True)
+def squeeze_all(input: TensorType) -> TensorType:
+    return squeeze(input, range(input.ndim))
+
+
+@rule("squeeze Tensor.squeeze", keeps="all", rare=True)
+def squeeze(input: TensorType, dim: Axes) -> TensorType:
+    chosen = axes(dim, input.ndim)
     return rearranged(
         input, [i for i, size in enumerate(input.shape) if not (i in chosen and branch(size == 1))]
     )
 
 
-@rule(keeps="all")
+@rule("Tensor.squeeze", keeps="all", rare=True)
+def squeeze_method(input: TensorType, *dim: int) -> TensorType:
+    return squeeze(input, spread(dim))
+
+
+@rule(keeps="all", rare=True)
 def unsqueeze(input: TensorType, dim: int) -> TensorType:
     dim = axis(dim, input.ndim + 1)
     return rearranged(input, [*range(dim), None, *range(dim, input.ndim)])
 
 
-@rule(keeps="all")
-def permute(input: TensorType, *dims: Axes) -> TensorType:
-    order = spread(dims)
-    require(len(order) == input.ndim, "{op} needs {} axes for {}, got {}", input.ndim, input.shape, order)
-    return rearranged(input, axes(order, input.ndim))
+@rule(keeps="all", rare=True)
+def permute(input: TensorType, dims: Sequence[int]) -> TensorType:
+    require(len(dims) == input.ndim, "{op} needs {} axes for {}, got {}", input.ndim, input.shape, dims)
+    return rearranged(input, axes(dims, input.ndim))
 
 
-@rule("transpose", "swapaxes", "swapdims", keeps="all")
+@rule("Tensor.permute", keeps="all", rare=True)
+def permute_method(input: TensorType, *dims: Axes) -> TensorType:
+    return permute(input, spread(dims))
+
+
+@rule("transpose swapdims", keeps="all", rare=True)
 def transpose(input: TensorType, dim0: int, dim1: int) -> TensorType:
     a, b = axis(dim0, input.ndim), axis(dim1, input.ndim)
     return rearranged(input, [{a: b, b: a}.get(i, i) for i in range(input.ndim)])
 
 
-@rule(keeps="all")
+@rule(keeps="all", rare=True)
+def swapaxes(input: TensorType, axis0: int, axis1: int) -> TensorType:
+    return transpose(input, axis0, axis1)
+
+
+@rule(keeps="all", rare=True)
 def t(input: TensorType) -> TensorType:
     needs_rank(input, 0, 1, 2)
     return transpose(input, 0, -1)
 
 
-@rule("Tensor.T", keeps="all")
+@rule("Tensor.T", keeps="all", rare=True)
 def reverse_axes(input: TensorType) -> TensorType:
     return rearranged(input, range(input.ndim)[::-1])
 
 
-@rule("Tensor.mT", keeps="all")
+@rule("Tensor.H", keeps="all", rare=True)
+def transpose_matrix(input: TensorType) -> TensorType:
+    needs_rank(input, 0, 2)
+    return reverse_axes(input)
+
+
+@rule("Tensor.mT Tensor.mH adjoint", keeps="all", rare=True)
 def transpose_matrices(input: TensorType) -> TensorType:
     return transpose(input, -2, -1) if input.ndim else input
 
 
-@rule("movedim", "moveaxis", keeps="all")
+@rule("movedim", "moveaxis", keeps="all", rare=True)
 def movedim(input: TensorType, source: Axes, destination: Axes) -> TensorType:
+    require(isinstance(source, int) == isinstance(destination, int), "{op} needs two axes or two lists")
     require(len(listed(source)) == len(listed(destination)), "{op} needs a destination for each source")
     moved = dict(zip(axes(destination, input.ndim), axes(source, input.ndim), strict=True))
     others = iter(i for i in range(input.ndim) if i not in moved.values())
     return rearranged(input, [moved[i] if i in moved else next(others) for i in range(input.ndim)])
 
 
-@rule("Tensor.contiguous", keeps="all")
-def contiguous(input: TensorType) -> TensorType:
-    return input if input.layout is None else TensorType(input.shape, input.dtype, packed(input.shape))
+@rule("Tensor.contiguous", keeps="all", rare=True)
+def contiguous(input: TensorType, *, memory_format: MemoryFormat = "contiguous_format") -> TensorType:
+    if memory_format == "preserve_format":
+        known = layout_of(input).known
+        may_fail_if(negate(known), "{op} depends on strides that are not known")
+        is_ready = either(is_contiguous(input), input.numel() == 0)
+        require(implies(known, is_ready), "{op} takes preserve_format only for a contiguous tensor")
+        return input
+    layout = layout_in(input.shape, memory_format)
+    if layout is None and input.layout is None:
+        return input
+    # Without a copy, axes of size 1 keep their strides.
+    is_copied = input.layout is not None and input.layout.known is True and is_contiguous(input) is False
+    return TensorType(input.shape, input.dtype, layout or (None if is_copied else packed(input.shape)))
 
 
-@rule("Tensor.expand", "broadcast_to", keeps="all")
-def expand(input: TensorType, *size: Ints) -> TensorType:
+@rule(keeps="all", rare=True)
+def broadcast_to(input: TensorType, size: Sequence[Int]) -> TensorType:
+    return expand(input, size)
+
+
+@rule("Tensor.broadcast_to", keeps="all", rare=True)
+def broadcast_to_method(input: TensorType, *size: Ints) -> TensorType:
+    return expand(input, *size)
+
+
+@rule("Tensor.expand", keeps="all", rare=True)
+def expand(input: TensorType, *size: Ints, implicit: bool = False) -> TensorType:
     sizes = spread(size)
     mismatch = ("{op} cannot stretch {} to {}: only axes of size 1 can grow", input.shape, sizes)
     added = len(sizes) - input.ndim
@@ -184,66 +242,6 @@ def expand(input: TensorType, *size: Ints) -> TensorType:
     return TensorType(tuple(shape), input.dtype, Layout(tuple(strides), layout_of(input).known))
 
 
-@rule("Tensor.expand_as", keeps="all")
+@rule("Tensor.expand_as", keeps="all", rare=True, unread=("other",))
 def expand_as(input: TensorType, other: TensorType) -> TensorType:
     return expand(input, other.shape)
-
-
-@rule("Tensor.repeat", keeps="all")
-def repeat(input: TensorType, *repeats: Ints) -> TensorType:
-    counts = spread(repeats)
-    require(len(counts) >= input.ndim, "{op} needs a count for each axis of {}, got {}", input.shape, counts)
-    shape = with_rank(input.shape, len(counts))
-    result = tuple(size * count for size, count in zip(shape, counts, strict=True))
-    at_least(0, "each size", *result)
-    return TensorType(result, input.dtype)
-
-
-@rule(keeps="all")
-def tile(input: TensorType, *dims: Ints) -> TensorType:
-    counts = spread(dims)
-    return repeat(input, with_rank(counts, input.ndim))
-
-
-@rule(keeps="all")
-def flip(input: TensorType, *dims: Axes) -> TensorType:
-    axes(spread(dims), input.ndim)
-    return result_of([input], input.shape, input.dtype)
-
-
-@rule(keeps="all")
-def roll(input: TensorType, shifts: Ints, dims: Axes = ()) -> TensorType:
-    count = len(listed(shifts))
-    require(count == max(len(listed(dims)), 1), "{op} needs one shift for each axis")
-    for dim in listed(dims):
-        in_range = -input.ndim <= dim < input.ndim
-        require(either(in_range, input.numel() == 0), "{op} has no axis {} in {}", dim, input.shape)
-    return image_result([input], input.shape)
-
-
-@rule(keeps="all")
-def pixel_shuffle(input: TensorType, upscale_factor: Int) -> TensorType:
-    require(input.ndim >= 3, "{op} needs at least 3 axes, got {}", input.shape)
-    at_least(1, "the factor", upscale_factor)
-    *batch, channels, height, width = input.shape
-    area = upscale_factor * upscale_factor
-    require(channels % area == 0, "{op} needs the {} channels to be a multiple of {}", channels, area)
-    return _shuffled(input, (*batch, channels // area, height * upscale_factor, width * upscale_factor))
-
-
-@rule(keeps="all")
-def pixel_unshuffle(input: TensorType, downscale_factor: Int) -> TensorType:
-    require(input.ndim >= 3, "{op} needs at least 3 axes, got {}", input.shape)
-    at_least(1, "the factor", factor := downscale_factor)
-    *batch, channels, height, width = input.shape
-    for name, size in (("height", height), ("width", width)):
-        require(size % factor == 0, "{op} needs the {} to be a multiple of {}, got {}", name, factor, size)
-    unknown_if(input.numel() == 0, "{op} of an empty tensor has no rule")
-    return _shuffled(input, (*batch, channels * factor * factor, height // factor, width // factor))
-
-
-def _shuffled(x: TensorType, shape: Shape) -> TensorType:
-    result = image_result([x], shape)
-    if x.ndim == 5 and result.layout:
-        may_fail_if(negate(result.layout.known), "{op} rejects a 5-dim input that is channels-last")
-    return result
