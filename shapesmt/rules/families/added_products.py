@@ -9,13 +9,14 @@ from shapesmt.rules.arguments import same_dtype, storable
 from shapesmt.rules.broadcasting import broadcast_into
 from shapesmt.rules.families.products import bmm, mm, mv, outer
 from shapesmt.rules.layouts import result_of
+from shapesmt.rules.matrices import is_nested
 from shapesmt.rules.mutation import always, in_place, written
 from shapesmt.rules.registry import METHOD, rule
 from shapesmt.spec.arithmetic import Number
 from shapesmt.spec.builder import running
 from shapesmt.spec.dtypes import COMPLEX, FLOATS, category, promote
 from shapesmt.spec.tensor import TensorType, equal_shapes
-from shapesmt.spec.tracing import require, unknown, unknown_if
+from shapesmt.spec.tracing import may_fail_if, require, unknown, unknown_if
 from shapesmt.terms import Real, any_of, both, negate
 
 Factor = Number | bool | complex
@@ -117,7 +118,16 @@ def addr(
     return result_of([input, product], product.shape, dtype)
 
 
-in_place("addmm addmv baddbmm addr")
+in_place("addmm baddbmm addr")
+
+
+@rule("Tensor.addmv_", is_view=always)
+def addmv_in_place(
+    input: TensorType, mat: TensorType, vec: TensorType, *, beta: Factor = 1, alpha: Factor = 1
+) -> TensorType:
+    result = addmv(input, mat, vec, beta=beta, alpha=alpha)
+    may_fail_if(negate(is_nested(input, range(input.ndim))), "{op} may reject an expanded input")
+    return written(input, result, allows_overlap=True)
 
 
 @rule("Tensor.addbmm_", is_view=always)
@@ -129,4 +139,4 @@ def addbmm_in_place(
     return written(input, result)
 
 
-rule("Tensor.addbmm_")(_factors_by_position)
+rule("Tensor.addmv_ Tensor.addbmm_")(_factors_by_position)
