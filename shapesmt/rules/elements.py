@@ -24,10 +24,12 @@ def mixed_values(x: TensorType, source: TensorType | Scalar | complex) -> Values
     """The range of `x`, once some of its elements are replaced from `source`."""
     if isinstance(source, TensorType):
         added = source.values if source.dtype == x.dtype else ANY_VALUES
-    else:  # a negative number wraps around in uint8
-        added = (
-            Values(source, source) if isinstance(source, int | Term) and x.dtype != "uint8" else ANY_VALUES
-        )
+    elif isinstance(source, bool):
+        added = Values(0, 1)
+    elif isinstance(source, int | Term) and x.dtype != "uint8":  # where a negative number wraps around
+        added = Values(source, source)
+    else:
+        added = ANY_VALUES
     if x.values is None and added is None:
         return None
     if x.values is None or added is None or x.dtype not in INTEGER_RANGES:

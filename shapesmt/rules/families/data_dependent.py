@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import reduce
 
 from shapesmt.rules.arguments import (
@@ -23,7 +24,7 @@ from shapesmt.spec.arithmetic import Number, compare
 from shapesmt.spec.dtypes import FLOATS, FULL_FLOATS, INTEGERS
 from shapesmt.spec.tensor import Layout, Shape, TensorType, Values, equal_shapes
 from shapesmt.spec.tracing import between, branch, may_fail_if, require, simplified, unknown_if
-from shapesmt.terms import Int, both, either, maximum, minimum, negate, product, select, within
+from shapesmt.terms import Bool, Int, both, either, maximum, minimum, product, select, within
 
 
 def count_in(mask: TensorType, shape: Shape) -> Int:
@@ -136,7 +137,7 @@ def _repeated_length(repeats: TensorType, length: Int, output_size: Int | None) 
     return select(length == 0, 0, output_size)
 
 
-@rule("repeat_interleave", on_host=("repeats",))
+@rule("repeat_interleave")
 def repeat_elements(
     input: TensorType, repeats: Int | TensorType, dim: int | None = None, *, output_size: Int | None = None
 ) -> TensorType:
@@ -159,37 +160,33 @@ def repeat_positions(repeats: TensorType, *, output_size: Int | None = None) -> 
 
 
 def _kept_boxes(
-    boxes: TensorType, scores: TensorType, groups: TensorType | None, threshold: Number
+    boxes: TensorType, others: Sequence[TensorType], threshold: Number, *, unchecked: Bool = False
 ) -> TensorType:
-    needs_rank(boxes, 2, name="boxes")
-    count = boxes.shape[0]
-    needs_shape(boxes, (count, 4), "boxes")
-    needs_shape(scores, (count,), "scores")
-    needs_shape(groups, (count,), "idxs")
-    same_dtype(boxes, scores)
+    """`others` holds the scores, and then any classes."""
+    is_table = boxes.ndim == 2 and boxes.shape[1] == 4
+    require(either(is_table, unchecked), "{op} needs boxes of shape [n, 4], got {}", boxes.shape)
+    for x in others:
+        fits = equal_shapes(x.shape, boxes.shape[:1])
+        require(
+            either(fits, unchecked), "{op} needs one value for each box, got {} for {}", x.shape, boxes.shape
+        )
+    same_dtype(boxes, others[0])
     needs_dtype(boxes.dtype, FULL_FLOATS, unsure=FLOATS)
     # Only within these thresholds can any box both drop another and spare it.
     is_usual = both(compare(">=", threshold, 0), compare("<", threshold, 1)) is True
-    is_loose = not is_usual or any(x is not None and is_restricted(x) for x in (boxes, scores, groups))
+    is_loose = not is_usual or any(map(is_restricted, (boxes, *others)))
+    count = select(unchecked, 0, boxes.shape[0])
     kept = between(minimum(count, 1), count, is_loose=is_loose)
     return TensorType((kept,), "int64", values=Values(0, count - 1, attained=not is_loose))
 
 
 @rule()
 def nms(boxes: TensorType, scores: TensorType, iou_threshold: Number) -> TensorType:
-    return _kept_boxes(boxes, scores, None, iou_threshold)
+    return _kept_boxes(boxes, [scores], iou_threshold)
 
 
 @rule()
 def batched_nms(boxes: TensorType, scores: TensorType, idxs: TensorType, iou_threshold: Number) -> TensorType:
-    # torchvision checks nothing if there are no boxes.
-    is_usual = boxes.ndim == 2 and both(
-        boxes.shape[1] == 4, *(equal_shapes(x.shape, boxes.shape[:1]) for x in (scores, idxs))
-    )
-    unknown_if(both(boxes.numel() == 0, negate(is_usual)), "{op} may not check its shapes without any boxes")
-    if boxes.ndim == 2 and idxs.ndim < 2:
-        unknown_if(
-            both(idxs.numel() == 1, negate(equal_shapes(idxs.shape, boxes.shape[:1]))),
-            "{op} may broadcast a single class",
-        )
-    return _kept_boxes(boxes, scores, idxs, iou_threshold)
+    is_one_class = idxs.ndim == 1 and both(idxs.shape[0] == 1, scores.numel() > 1)
+    unknown_if(is_one_class, "{op} broadcasts a single class only if there are few boxes")
+    return _kept_boxes(boxes, [scores, idxs], iou_threshold, unchecked=boxes.numel() == 0)

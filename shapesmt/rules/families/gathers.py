@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Literal
+from typing import Any, Literal
 
 from shapesmt.rules.arguments import (
     axis,
@@ -102,9 +102,11 @@ def _needs_row(weight: TensorType, row: Int, *, unless: Bool = False) -> None:
     require(either(within(row, -rows, rows - 1), unless), "{op} has no row {} in {}", row, weight.shape)
 
 
-def _check_table(weight: TensorType, input: TensorType, max_norm: Number | None) -> None:
+def _check_table(weight: TensorType, input: TensorType, max_norm: Number | None, norm_type: Any) -> None:
     needs_rank(weight, 2, name="a table")
-    if max_norm is not None:
+    if max_norm is not None:  # or else torch ignores norm_type
+        if not isinstance(norm_type, Number):
+            unknown("{op} has a rule only for a norm_type that is a number")
         needs_index_dtype(input)
         kernel_needs(weight.dtype in INEXACT, "{op} cannot apply max_norm to {}", weight.dtype)
         unknown_if(weight.shape[1] == 0, "{op} has no rule for the norm of an empty row")
@@ -116,11 +118,11 @@ def embedding(
     weight: TensorType,
     padding_idx: Int | None = None,
     max_norm: Number | None = None,
-    norm_type: Number = 2.0,
+    norm_type: Any = 2.0,
     scale_grad_by_freq: bool = False,
     sparse: bool = False,
 ) -> TensorType:
-    _check_table(weight, input, max_norm)
+    _check_table(weight, input, max_norm, norm_type)
     if padding_idx is not None:
         _needs_row(weight, padding_idx, unless=padding_idx == 0)
     needs_index_dtype(input)
@@ -152,7 +154,7 @@ def embedding_bag(
     weight: TensorType,
     offsets: TensorType | None = None,
     max_norm: Number | None = None,
-    norm_type: Number = 2,
+    norm_type: Any = 2,
     scale_grad_by_freq: bool = False,
     mode: Literal["sum", "mean", "max"] = "mean",
     sparse: bool = False,
@@ -162,7 +164,7 @@ def embedding_bag(
 ) -> TensorType:
     if weight.dtype == "int64" and input.dtype in FLOATS:
         unknown("{op} has no rule for its old order of arguments, with the table first")
-    _check_table(weight, input, max_norm)
+    _check_table(weight, input, max_norm, norm_type)
     if padding_idx is not None:
         _needs_row(weight, padding_idx)
     count = _bag_count(input, offsets, include_last_offset)

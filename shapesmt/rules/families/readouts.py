@@ -13,12 +13,13 @@ from shapesmt.spec.builder import running
 from shapesmt.spec.dtypes import FLOATS, INTEGERS
 from shapesmt.spec.tensor import TensorType, equal_shapes
 from shapesmt.spec.tracing import MAX_COUNT, between, require, unknown
-from shapesmt.terms import Bool, both, either, product
+from shapesmt.terms import Bool, both, either, product, same
 from shapesmt.terms.floats import real
 
 
 def _element(x: TensorType, position: tuple[int, ...] = ()) -> Scalar:
     """The element at this position, or the only one."""
+    position = () if same(x.numel(), 1) else position
     if x.dtype in INTEGERS:
         return integer_in(x, position)
     if x.dtype == "bool":
@@ -43,7 +44,7 @@ def item(input: TensorType) -> Scalar:
 @rule("aten._local_scalar_dense")
 def first_element(input: TensorType) -> Scalar:
     require(input.numel() >= 1, "{op} cannot read an empty tensor")
-    return _element(input, () if (input.numel() == 1) is True else (0,) * input.ndim)
+    return _element(input, (0,) * input.ndim)
 
 
 @rule("Tensor.tolist")

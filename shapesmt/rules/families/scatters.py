@@ -143,7 +143,8 @@ def index_reduce(
     _check_slices(input, dim, index, source)
     check_indices(index, axis_size(input, dim))
     if input.dtype in HALVES and reduce == "prod" and input.ndim > 1:
-        may_fail_if(_slice_size(input, dim) == 1, "{op} may fail on half-precision slices of one element")
+        is_uniform = source.layout is not None or _slice_size(input, dim) == 1
+        may_fail_if(is_uniform, "{op} fails in half precision if a slice repeats one element")
     return TensorType(input.shape, input.dtype)
 
 

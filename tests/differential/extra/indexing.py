@@ -77,6 +77,14 @@ def writes():
     yield call(t(3, 4), 1, 1e9)
 
 
+@samples_of("index_put index_put_")
+def puts():
+    yield call(t(3, 4), (i(2),), t(2, 4))
+    yield call(t(3, 4), [i(2, 1), i(5)], t(5), accumulate=True)
+    yield call(i(3, 4), (mask(3, 4),), i())
+    yield call(t(3, 4), (mask(3), i()), t(1), True)
+
+
 @samples_of("where")
 def conditions():
     yield from (call(mask(3, 4)), call(t(5)), call(mask()))
