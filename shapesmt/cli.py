@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import shutil
 import signal
 import sys
 from collections.abc import Callable, Sequence
@@ -14,8 +15,9 @@ import click
 
 from shapesmt.api import DEFAULT_TIMEOUT, Spec, load
 from shapesmt.errors import SpecError
+from shapesmt.report import op_list
 from shapesmt.report.as_text import render, render_shapes
-from shapesmt.report.report import Report
+from shapesmt.report.report import EXIT_CODES, Report
 from shapesmt.smt import Deadline
 
 _EXIT_PRIORITY = (2, 1, 3, 0)
@@ -166,6 +168,32 @@ def smt(file: str, **settings: Any) -> None:
         return 0
 
     _Options(**settings).run([file], show)
+
+
+@cli.command()
+@click.argument("name", required=False)
+@click.option("--format", type=click.Choice(["text", "json", "markdown"]), default="text")
+def ops(name: str | None, format: str) -> None:
+    """List the ops that have a rule, or the forms in which one can be called."""
+    if name is None:
+        width = min(shutil.get_terminal_size().columns, 110)
+        texts = {"text": op_list.as_text(width), "json": json.dumps(op_list.families())}
+        click.echo(texts.get(format) or op_list.as_markdown())
+        return
+    try:
+        forms = op_list.forms_of(name)
+    except SpecError as error:
+        raise click.BadParameter(error.cause, param_hint="NAME") from None
+    signatures = [op_list.signature_text(shown, rule) for shown, rules in forms.items() for rule in rules]
+    if format == "json":
+        click.echo(json.dumps({"op": name, "forms": signatures}))
+    elif not forms:
+        click.echo(
+            f"{name} has no rule, so a spec that calls it is `unknown`; declare it as an op to give it one"
+        )
+    else:
+        click.echo(op_list.details(forms) if format == "text" else "\n".join(f"- `{s}`" for s in signatures))
+    sys.exit(0 if forms else EXIT_CODES["unknown"])
 
 
 def main(prog_name: str | None = None) -> None:

@@ -23,7 +23,7 @@ SPECS = {
     "proved.shape": "dim n in 1..9\nassert n < 10\n",
     "refuted.shape": "dim n in 1..9\nassert n < 7\n",
     "conflict.shape": "dim n in 1..9\nassume n > 9\n",
-    "unknown.shape": "dim n in 1..9\ntensor x: [n]\ny = cummax(x, 0)\n",
+    "unknown.shape": "dim n in 1..9\ntensor x: [n]\ny = x.to_sparse()\n",
     "bad.shape": "dim n in 1..9\nassert m < 7\n",
     # No solver settles this: it is Fermat's last theorem for fifth powers.
     "hard.shape": "dim a, b, c\nassert a >= 1\nassert a**5 + b**5 != c**5\n",

@@ -8,7 +8,6 @@ import pytest
 from click.testing import CliRunner
 
 from shapesmt.cli import cli
-from shapesmt.rules.registry import op_names
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "corpus" / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -32,7 +31,6 @@ def test_page(page, tmp_path, monkeypatch):
         assert (page.parent / link).exists()
 
 
-def test_the_table_of_ops_is_complete():
-    table = (ROOT / "docs" / "language.md").read_text().split("| Family | Ops |")[1].split("\n\n")[0]
-    listed = set(re.findall(r"`(\w+)`", table))
-    assert listed == set(op_names()) - {"indexing", "shape", "ndim", "dtype", "device", "T", "mT"}
+def test_the_table_of_ops_is_the_generated_one():
+    table = CliRunner().invoke(cli, ["ops", "--format", "markdown"]).output
+    assert (ROOT / "docs" / "ops.md").read_text().endswith(table)

@@ -91,14 +91,14 @@ def test_bounds_that_cross_are_a_finding_and_prove_nothing():
 @pytest.mark.parametrize(
     ("text", "verdict", "reason"),
     [
-        ("y = cummax(x, 0)\nassert y.shape[0] == 0", "unknown", "no rule for cummax"),
-        ("y = cummax(x, 0)\nassert n < 5", "refuted", "no rule for cummax"),
-        ("y = cummax(x, 0)\nassume y.shape[0] < 5\nassert n < 5", "unknown", "assumption"),
+        ("y = x.to_sparse()\nassert y.shape[0] == 0", "unknown", "no rule for to_sparse"),
+        ("y = x.to_sparse()\nassert n < 5", "refuted", "no rule for to_sparse"),
+        ("y = x.to_sparse()\nassume y.shape[0] < 5\nassert n < 5", "unknown", "assumption"),
         ("y = x[arange(n) % 2 == 0].max()", "unknown", "only bounds are known"),
         ("assert 2 ** (n - 2) <= 128", "unknown", "exponent is negative"),
-        ("y = add(x, x, alpha=2)", "unknown", "does not cover `alpha`"),
+        ("y = add(x, x, out=x)", "unknown", "does not cover `out`"),
         ("y = x[arange(n) * 2]", "unknown", "may be out of range"),
-        ("y = nonzero(x[None].expand(2, n)).view(-1)", "unknown", "strides"),
+        ("y = computed(float32, 2, n).view(-1)", "unknown", "strides"),
         ("y = ones(n * 100).unbind(0)", "unknown", "can exceed 256"),
     ],
 )
@@ -135,7 +135,7 @@ def test_sizes_that_an_assumption_about_data_removes_are_noted():
 
 def test_shapes():
     text = (
-        "dim n in 1..9\ntensor x: float16[n, 1]\nk = nonzero(x)\ns = x.squeeze()\nu = cummax(x, 0)\n"
+        "dim n in 1..9\ntensor x: float16[n, 1]\nk = nonzero(x)\ns = x.squeeze()\nu = x.to_sparse()\n"
         "d = x.repeat(2, 3)"
     )
     shapes = Spec.from_text(text).shapes()
@@ -171,7 +171,7 @@ def test_shapes():
         ("tensor x: [2]", 8, "declared twice"),
         ("tensor y: [seq / 2]", 12, "expected an integer"),
         ("tensor y: [1..2]", 12, "a range can only"),
-        ("y = x.transpose(seq, 0)", 7, "a constant integer"),
+        ("y = x.transpose(0.5, 0)", 7, "a constant integer"),
         ("y = cat(x, x)", 5, "must be a list"),
         ("y = matmul(x)", 5, "missing a required argument"),
         ("assert x", 8, "expected a condition"),
@@ -232,7 +232,7 @@ def test_a_saved_spec_of_format_1_opens():
     ("damage", "cause"),
     [
         (lambda text: text[:-20], "not valid JSON"),
-        (lambda text: text.replace('"version": 1', '"version": 2'), "upgrade"),
+        (lambda text: text.replace('"version": 2', '"version": 3'), "upgrade"),
         (lambda text: text.replace('">="', '"system"'), "damaged"),
         (lambda text: text.replace('"name": "n"', '"name": "m"'), "not declared"),
         (lambda text: "[]", "not a saved spec"),

@@ -287,7 +287,7 @@ def test_code_goes_on_after_an_op_that_always_fails():
 
 def test_an_assumption_about_an_unknown_result_makes_failures_uncertain():
     spec, n = Spec(), Dim("n", max=9)
-    spec.assume(spec.tensor("x", [n]).cummax(0).shape[0] < 5)
+    spec.assume(spec.tensor("x", [n]).to_sparse().shape[0] < 5)
     spec.prove(n < 5)
     assert spec.check().verdict == "unknown"
 

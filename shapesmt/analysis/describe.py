@@ -120,7 +120,7 @@ class Describer:
         return self.shorten(formula, spans)
 
     def _by_choice(self, formula: Bool, choice: Var) -> Bool:
-        """A case for each value of the choice. Values that leave the same condition on the rest go together."""
+        """A case for each value of the choice. Those that leave the same condition go together."""
         cases: dict[Bool, list[Bool]] = {}
         for position in range(len(choice.labels)):
             is_chosen, rest = term_of(choice) == position, substitute(formula, {choice: position})

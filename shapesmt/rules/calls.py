@@ -11,7 +11,7 @@ from typing import Any
 from shapesmt.errors import SpecError
 from shapesmt.rules import placement
 from shapesmt.rules.registry import Rule, overloads
-from shapesmt.rules.signatures import NotCovered, bind
+from shapesmt.rules.signatures import Misspelt, NotCovered, bind
 from shapesmt.spec.builder import running
 from shapesmt.spec.dtypes import RARE
 from shapesmt.spec.provenance import frozen
@@ -34,12 +34,11 @@ def apply(name: str, args: Sequence[object], kwargs: Mapping[str, object], *, me
     by_type = not _reads_provenance(found, name, args, kwargs)
     key = (found, name, frozen(arguments, by_type=by_type), tuple(map(tensors.index, tensors)))
     rule, result, earlier = builder.memoized(key, lambda: (*call(found, name, args, kwargs), tensors))
-    if earlier is not tensors:
-        # The types are those of the earlier call, but the data is new.
-        same_place = dict(zip(earlier, tensors, strict=True))
-        result = map_tensors(lambda x: same_place.get(x) or replace(x), result)
+    # An object stands for its data, so each result needs its own, unless it is an argument.
+    same_place = dict(zip(earlier, tensors, strict=True))
+    result = map_tensors(lambda x: same_place.get(x) or replace(x), result)
     if not rule.is_random and generation == provenance.generation:
-        result = provenance.canonical((name, method, builder.path, arguments), result)
+        result = provenance.canonical((name, method, arguments), result)
     results = list(tensors_in(result))
     if results and (rule.aliases or rule.keeps or (rule.is_view and rule.is_view(*args, **kwargs))):
         provenance.share([*(tensors if rule.aliases else tensors[:1]), *results])
@@ -72,7 +71,7 @@ def resolve(
     # An overload that lacks a keyword which another one has was not the one meant.
     known = [len(kwargs.keys() & rule.signature.parameters.keys()) for rule in rules]
     errors = [error for error, count in zip(errors, known, strict=True) if count == max(known)]
-    raise next((error for error in errors if isinstance(error, NotCovered)), errors[0])
+    raise min(errors, key=lambda error: (type(error) is not Misspelt, type(error) is not NotCovered))
 
 
 def call(

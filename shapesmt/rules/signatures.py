@@ -46,6 +46,10 @@ class NotCovered(SpecError):
     """A call that the rule does not take, although torch may."""
 
 
+class Misspelt(SpecError):
+    """A keyword that is nearly one of the rule's."""
+
+
 def bind(
     name: str,
     signature: inspect.Signature,
@@ -74,9 +78,9 @@ def bind(
                 continue
             if _fits(item, hint, converting=True):
                 raise NotCovered(
-                    f"the rule for {name} needs `{parameter}` to be {_wanted(hint)}, not {describe(item)}"
+                    f"the rule for {name} needs `{parameter}` to be {wanted(hint)}, not {describe(item)}"
                 )
-            raise SpecError(f"`{parameter}` of {name} must be {_wanted(hint)}, not {describe(item)}")
+            raise SpecError(f"`{parameter}` of {name} must be {wanted(hint)}, not {describe(item)}")
     return bound
 
 
@@ -84,7 +88,7 @@ def _unknown_keyword(name: str, keyword: str, parameters: list[str], *, is_certa
     """torch may have arguments that a rule lacks, so only a near miss is taken for a typo."""
     hint, listing = did_you_mean(keyword, parameters, cutoff=0.8), f"; it takes {', '.join(parameters)}"
     if hint or is_certain:
-        return SpecError(f"{name} has no argument `{keyword}`{hint or listing}")
+        return Misspelt(f"{name} has no argument `{keyword}`{hint or listing}")
     return NotCovered(f"the rule for {name} does not cover `{keyword}`{listing}")
 
 
@@ -105,14 +109,14 @@ def _fits(value: object, hint: Any, *, converting: bool = False) -> bool:
     )
 
 
-def _wanted(hint: Any) -> str:
+def wanted(hint: Any) -> str:
     origin, args = typing.get_origin(hint), typing.get_args(hint)
     if origin is Sequence:
-        return f"a list, each item {_wanted(args[0])}"
+        return f"a list, each item {wanted(args[0])}"
     if origin is Literal:
         return " or ".join(map(repr, args))
     hidden = {int: Term, Real: float, Formula: bool}
-    shown = [_wanted(arg) for arg in args if hidden.get(arg) not in args]
+    shown = [wanted(arg) for arg in args if hidden.get(arg) not in args]
     return " or ".join(shown) or _NOUNS.get(hint, "anything")
 
 

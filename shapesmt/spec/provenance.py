@@ -28,7 +28,7 @@ class Provenance:
         """The result of the first equal call of a deterministic op."""
         if all(x in self._constants for x in tensors_in(call)):
             self._constants.update(tensors_in(result))
-        return self._results.setdefault((self.generation, frozen(call)), result)
+        return self._results.setdefault((self.generation, frozen(call), frozen(result, by_type=True)), result)
 
     def is_constant(self, x: TensorType) -> bool:
         """Whether the sizes alone may decide its data, as they do for a causal mask."""

@@ -74,6 +74,10 @@ def _tensor_difference(ours, actual, value):
     return None
 
 
+def _is_same_data(a, b):
+    return a.is_quantized or bool(((a == b) | (a != a)).all())
+
+
 def _unnoticed_view(prediction, result, leaves, inputs):
     """A write through a view must not leave a stale range of values behind."""
     sharers = prediction.builder.provenance.sharers
@@ -81,6 +85,8 @@ def _unnoticed_view(prediction, result, leaves, inputs):
         tensors_in(result), (x for x in leaves if isinstance(x, torch.Tensor)), strict=True
     ):
         for source, real in zip(prediction.inputs, inputs, strict=True):
+            if ours is source and not _is_same_data(actual, real):
+                return "the rule returns an input itself, but torch gives other data"
             is_view = (
                 actual.numel() and actual.untyped_storage().data_ptr() == real.untyped_storage().data_ptr()
             )

@@ -39,6 +39,7 @@ from shapesmt.spec.tensor import TensorType
 from shapesmt.terms import Bool, Formula, Term, all_of, any_of, both, either, negate, product, select, total
 from shapesmt.terms.polynomial import MAX_BITS, checked
 
+MAX_TUPLE_DEPTH = 8
 _PRECEDENCE = {
     "|": 0,
     "^": 1,
@@ -498,11 +499,15 @@ def _tensors(labelled: Sequence[tuple[str, Any]]) -> Operands:
 
 
 def _limited(items: tuple[Any, ...]) -> tuple[Any, ...]:
-    if len(items) > MAX_ITEMS:
-        raise LimitError(f"a tuple of more than {MAX_ITEMS:,} items is past the limit")
-    if any(isinstance(item, tuple) and any(isinstance(inner, tuple) for inner in item) for item in items):
-        raise LimitError("tuples can be nested only two deep")
-    return items
+    level, count = [items], 0
+    for _ in range(MAX_TUPLE_DEPTH):
+        count += sum(map(len, level))
+        if count > MAX_ITEMS:
+            raise LimitError(f"a tuple of more than {MAX_ITEMS:,} items is past the limit")
+        level = [item for inner in level for item in inner if isinstance(item, tuple)]
+        if not level:
+            return items
+    raise LimitError(f"tuples can be nested only {MAX_TUPLE_DEPTH} deep")
 
 
 def _printable(value: Any) -> Any:

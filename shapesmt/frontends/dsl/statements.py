@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from operator import itemgetter
 from typing import Any
@@ -20,6 +21,7 @@ from shapesmt.rules.signatures import describe
 from shapesmt.spec import tracing
 from shapesmt.spec.builder import missing
 from shapesmt.spec.constraints import Message
+from shapesmt.spec.tensor import map_tensors
 from shapesmt.terms import Bool, Term, implies
 
 
@@ -97,7 +99,8 @@ def update(frame: Frame, statement: Syntax) -> None:
         return evaluate.updated(str(symbol)[:-1], target, right)
 
     if isinstance(target, Syntax) and target.kind == "index":
-        _store(frame, target, right, updated)
+        # Python then copies the part onto itself, which is no overlap.
+        _store(frame, target, right, lambda evaluate: map_tensors(replace, updated(evaluate)))
     elif kind_of(target) == "NAME":
         frame.assign(str(target), frame.source.origin(target), frame.explore([target, right], updated))
     else:

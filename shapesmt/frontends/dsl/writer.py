@@ -77,12 +77,10 @@ class _Writer:
         properties = ("{" + ", ".join(stated) + "}") * bool(stated)
         return f"tensor {name}: {x.dtype}[{', '.join(map(self._show, x.shape))}]{properties}"
 
-    def _computed(self, value: Cases[TensorType]) -> str:
-        arms = [
-            (path, f"computed({', '.join([x.dtype, *map(self._show, x.shape), *_placement(x)])})")
-            for path, x in value.arms
-        ]
-        return "".join(f"{text} if ({self._show(path)}) else " for path, text in arms[:-1]) + arms[-1][1]
+    def _computed(self, name: str, value: Cases[TensorType]) -> Iterator[str]:
+        for i, (path, x) in enumerate(value.arms):
+            line = f"{name} = computed({', '.join([x.dtype, *map(self._show, x.shape), *_placement(x)])})"
+            yield from self._statement(f"if {self._show(path)}:\n    {line}" if i else line)
 
     def _is_input(self, name: str, value: Cases[TensorType]) -> bool:
         """Whether a `tensor` statement says all of it, and adds no requirement."""
@@ -122,7 +120,7 @@ class _Writer:
             note = f"note_if({self._show(hazard.condition)}, {self._message(hazard.message)})"
             yield from self._statement(note, hazard.origin)
         for name, value in tensors.items():
-            yield from self._statement(f"{name} = {self._computed(value)}")
+            yield from self._computed(name, value)
 
     def _step(self, step: Requirement | Gap) -> str:
         if isinstance(step, Gap):

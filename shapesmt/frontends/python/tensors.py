@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial, partialmethod
 from operator import index as as_int
 from operator import itemgetter
@@ -293,6 +294,8 @@ class Tensor:
 
     def __init__(self, owner: Builder, cases: Cases[TensorType], name: str = "") -> None:
         self.owner, self.cases, self.name = owner, cases, name
+        # The tensor and the index that it was taken from.
+        self.part_of: tuple[object, object] = (None, None)
 
     @property
     def shape(self) -> Any:
@@ -324,15 +327,23 @@ class Tensor:
         return lambda *args, **kwargs: call(self.owner, name, [self, *args], kwargs, method=True)
 
     def __getitem__(self, index: object) -> Any:
-        return call(self.owner, "indexing", [self, index], {}, method=True)
+        part = call(self.owner, "indexing", [self, index], {}, method=True)
+        part.part_of = (self, index)
+        return part
 
     def __setitem__(self, index: object, value: object) -> None:
+        if isinstance(value, Tensor) and value.part_of[0] is self and value.part_of[1] is index:
+            value = Tensor(self.owner, value.cases.map(replace))  # `x[i] += v` copies a part onto itself
         self.cases = call(
             self.owner, "__setitem__", [self, index, value], {}, method=True, op="the assignment"
         ).cases
 
     def _update(self, symbol: str, other: object) -> Any:
-        return call(self.owner, f"{BINARY[symbol].rule}_", [self, other], {}, method=True, op=f"`{symbol}=`")
+        updated = call(
+            self.owner, f"{BINARY[symbol].rule}_", [self, other], {}, method=True, op=f"`{symbol}=`"
+        )
+        updated.part_of = self.part_of
+        return updated
 
     def _binary(self, symbol: str, other: object, *, reflected: bool = False) -> Any:
         operator = BINARY[symbol]
