@@ -10,12 +10,14 @@ from typing import Any
 
 from shapesmt.errors import SpecError
 from shapesmt.rules import placement
+from shapesmt.rules.ranges.elements import LIMITS, element_of
+from shapesmt.rules.ranges.table import tracked
 from shapesmt.rules.registry import Rule, overloads
 from shapesmt.rules.signatures import Misspelt, NotCovered, bind
 from shapesmt.spec.builder import running
 from shapesmt.spec.dtypes import RARE
 from shapesmt.spec.provenance import frozen
-from shapesmt.spec.tensor import TensorType, map_tensors, tensors_in
+from shapesmt.spec.tensor import ANY_VALUES, TensorType, map_tensors, tensors_in
 from shapesmt.spec.tracing import current, unknown
 
 
@@ -32,11 +34,17 @@ def apply(name: str, args: Sequence[object], kwargs: Mapping[str, object], *, me
     arguments = (args, list(kwargs.items()))
     tensors = list(tensors_in(arguments))
     by_type = not _reads_provenance(found, name, args, kwargs)
-    key = (found, name, frozen(arguments, by_type=by_type), tuple(map(tensors.index, tensors)))
+    known = {x: element_of(x) for x in tensors if x.dtype in LIMITS}
+    data = tuple(map(provenance.elements.get, tensors))
+    key = (found, name, frozen(arguments, by_type=by_type), tuple(map(tensors.index, tensors)), data)
     rule, result, earlier = builder.memoized(key, lambda: (*call(found, name, args, kwargs), tensors))
     # An object stands for its data, so each result needs its own, unless it is an argument.
     same_place = dict(zip(earlier, tensors, strict=True))
     result = map_tensors(lambda x: same_place.get(x) or replace(x), result)
+    if known or any(x.dtype in LIMITS for x in tensors_in(result)):
+        result = tracked(
+            rule, name, method, lambda: resolve([rule], name, args, kwargs)[1], tensors, known, result
+        )
     if not rule.is_random and generation == provenance.generation:
         result = provenance.canonical((name, method, arguments), result)
     results = list(tensors_in(result))
@@ -104,4 +112,8 @@ def _check_common(rule: Rule, dtypes: Sequence[object]) -> None:
 
 def _with_values_of(source: TensorType, result: Any, *, keeps_all: bool) -> Any:
     values = source.values and source.values._replace(attained=source.values.attained and keeps_all)
-    return map_tensors(lambda x: x if x is source else replace(x, values=values), result)
+
+    def holding(x: TensorType) -> TensorType:
+        return replace(x, values=values if x.dtype == source.dtype or values is None else ANY_VALUES)
+
+    return map_tensors(lambda x: x if x is source else holding(x), result)

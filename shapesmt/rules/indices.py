@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from shapesmt.spec.builder import running
 from shapesmt.spec.tensor import TensorType
 from shapesmt.spec.tracing import may_fail_if, require
 from shapesmt.terms import Bool, Int, both, either, negate
@@ -20,20 +21,14 @@ def check_indices(
     if index.values is None:
         return
     low, high, attained = index.values
-    fits = low is not None and high is not None and both(low >= (-size if wraps else 0), high < size)
-    if attained:
-        require(either(fits, unused), "{op} looks up indices {} to {} in an axis of size {}", low, high, size)
-    else:
+    first = -size if wraps else 0
+    element = running.get().provenance.elements.get(index)
+    seen = (low, high) if attained else element and element.seen
+    if seen and seen[0] is not None and seen[1] is not None:
+        overflows = not attained and element is not None and negate(element.valid)
+        fits = either(both(seen[0] >= first, seen[1] < size), unused, overflows)
+        require(fits, "{op} looks up indices {} to {} in an axis of size {}", *seen, size)
+        unused = either(unused, negate(fits))
+    if not attained or low is None or high is None:
+        fits = low is not None and high is not None and both(low >= first, high < size)
         may_fail_if(negate(either(fits, unused)), "the indices of {op} are computed, and may be out of range")
-
-
-def check_range(x: TensorType, least: Int, most: Int, name: str) -> None:
-    """Like `check_indices`, for integers that are not positions on an axis, such as lengths."""
-    if x.values is None:
-        return
-    low, high, attained = x.values
-    fits = either(x.numel() == 0, low is not None and high is not None and both(low >= least, high <= most))
-    if attained:
-        require(fits, "{op} needs {} from {} to {}, got {} to {}", name, least, most, low, high)
-    else:
-        may_fail_if(negate(fits), f"the {name} of {{op}} are computed, and may be out of range")

@@ -180,7 +180,7 @@ class Builder:
         """A size between the bounds. The same `subject`, such as one mask, always gets the same size."""
         self._outcomes_drawn += 1
         drawn = (self._outcomes_drawn, self._path.condition, self.op, lower, upper)
-        key = drawn if subject is None else (subject, self.provenance.generation)
+        key = drawn if subject is None else self.provenance.dated(subject)
         if key not in self._outcomes:
             outcomes = self.constraints.outcomes
             var = variable(f"{self.op or 'size'}_{len(outcomes) + 1}", "outcome")

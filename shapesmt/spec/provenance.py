@@ -4,9 +4,44 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
-from shapesmt.spec.tensor import ANY_VALUES, TensorType, tensors_in
+from shapesmt.spec.tensor import ANY_VALUES, Shape, TensorType, tensors_in
+from shapesmt.terms import Bool, Int, Var
+
+# What unknown data can hold within its range.
+Freedom = Literal[
+    "free",  # anything, whatever other data holds
+    "alone",  # anything, but it may depend on other data
+    "anywhere",  # either end at any one place, as the result of argsort can
+    "whole",  # either end at some place
+    "opaque",  # not known, but comparisons of it can go either way
+    "fixed",  # not known, and perhaps decided by the sizes
+]
+
+
+class Source(NamedTuple):
+    freedom: Freedom
+    shape: Shape
+    low: Int
+    high: Int
+
+
+class Element(NamedTuple):
+    """What a tensor holds at each position; see `rules.ranges`. Of a float, it tells only whether it is 0."""
+
+    term: Int
+    low: Int
+    high: Int
+    # The sizes at which nothing has overflowed. At others, the rest means nothing.
+    valid: Bool = True
+    # The least and the greatest value that are known to occur.
+    seen: tuple[Int, Int] | None = None
+
+
+class Mask(NamedTuple):
+    condition: Bool
+    shape: Shape
 
 
 class Provenance:
@@ -21,6 +56,11 @@ class Provenance:
         self.retyped: set[TensorType] = set()
         # Those that require grad because an op's input did. Any other that does is a leaf.
         self.derived: set[TensorType] = set()
+        self.elements: dict[TensorType, Element] = {}
+        self.sources: dict[Var, Source] = {}
+        # The mask that each is a rearranged copy of, if any; and whether its count is loose, once it has one.
+        self.masks: dict[Mask, Mask | None] = {}
+        self.counted: dict[Mask, bool] = {}
         # Changes whenever data may have been overwritten.
         self.generation = 0
 
@@ -28,7 +68,17 @@ class Provenance:
         """The result of the first equal call of a deterministic op."""
         if all(x in self._constants for x in tensors_in(call)):
             self._constants.update(tensors_in(result))
-        return self._results.setdefault((self.generation, frozen(call), frozen(result, by_type=True)), result)
+        key = self.dated(call), frozen(result, by_type=True)
+        if key not in self._results or self._is_overwritten(self._results[key]):
+            self._results[key] = result
+        return self._results[key]
+
+    def _is_overwritten(self, value: object) -> bool:
+        return any(x in self._overwritten for x in tensors_in(value))
+
+    def dated(self, value: object) -> object:
+        """A key for the value, which changes if the data of a tensor in it may have."""
+        return frozen(value), self.generation if self._is_overwritten(value) else None
 
     def is_constant(self, x: TensorType) -> bool:
         """Whether the sizes alone may decide its data, as they do for a causal mask."""
@@ -63,6 +113,8 @@ class Provenance:
         """An op writes to `x`. If it `retypes`, it changes the shape, the strides or requires_grad too."""
         self.generation += 1
         stale = [other for other in self.sharers(x) if other not in self._overwritten]
+        for other in self.sharers(x):
+            self.elements.pop(other, None)
         if retypes:
             self.retyped |= self.sharers(x)
         for other in stale:

@@ -1,0 +1,252 @@
+"""The table of what ops do to elements, and its use on each call."""
+
+from __future__ import annotations
+
+import inspect
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache
+from typing import Any, NamedTuple, TypeVar
+
+from shapesmt.errors import LimitError
+from shapesmt.rules import masks
+from shapesmt.rules.broadcasting import result_dtype
+from shapesmt.rules.ranges.bounds import enclosure, nonempty
+from shapesmt.rules.ranges.elements import (
+    LIMITS,
+    Untracked,
+    at,
+    bit,
+    is_restricted,
+    parts,
+    positions,
+    truth,
+    unknown_element,
+)
+from shapesmt.rules.ranges.witnesses import seen_values
+from shapesmt.rules.registry import METHOD, Rule
+from shapesmt.spec.builder import running
+from shapesmt.spec.provenance import Element, Freedom
+from shapesmt.spec.tensor import ANY_VALUES, TensorType, Values, map_tensors, tensors_in
+from shapesmt.terms import Bool, Formula, Int, Term, both, same, select, walk
+
+F = TypeVar("F", bound=Callable[..., Any])
+_MAX_NODES = 600
+# Any real size fits int64, also when it is scaled by less than this.
+_MODEST = 2**40
+# Each element of their integer results can be at either end of its range.
+_CHOOSERS = ("argmax", "argmin", "argsort", "sort", "topk", "max", "min", "multinomial", "randperm")
+
+
+class Entry(NamedTuple):
+    """`function` takes a Step and torch's parameters. It gives an element, or None to leave a result be."""
+
+    function: Callable[..., Any]
+    signature: inspect.Signature
+    # It only picks among its operands' elements, so the caller's own data stays that.
+    moves: bool
+    # It holds each element of its first argument equally often.
+    evenly: bool
+
+
+_TABLE: dict[str, Entry] = {}
+
+
+def tracks(names: str, *, moves: bool = False, evenly: bool = False) -> Callable[[F], F]:
+    def register(function: F) -> F:
+        entry = Entry(function, inspect.signature(function), moves or evenly, evenly)
+        _TABLE.update(dict.fromkeys(names.split(), entry))
+        return function
+
+    return register
+
+
+@cache
+def _base_name(name: str) -> str:
+    """Without the marks of ATen's overloads, of in-place and copying forms, and of Python's operators."""
+    name = name.split(".")[1] if name.startswith("aten.") else name
+    return re.sub(r"(?<!^_to)_copy$|^__|_+$", "", name)
+
+
+@dataclass
+class Step:
+    """One result of one call."""
+
+    result: TensorType
+    earlier: Sequence[TensorType]
+    known: Mapping[TensorType, Element]
+    # Where nothing has overflowed.
+    valid: Bool = True
+    # The operands whose values go into the result.
+    used: list[Element | None] = field(default_factory=list)
+
+    @property
+    def number(self) -> int:
+        return len(self.earlier)
+
+    @property
+    def index(self) -> list[Int]:
+        return positions(self.result.shape)
+
+    def element(self, x: object, *, is_data: bool = True) -> Element:
+        if not isinstance(x, TensorType) or x.dtype not in LIMITS:
+            raise Untracked
+        element = self.known[x]
+        self.valid = both(self.valid, element.valid)
+        if is_data and not same(element.term, 0):
+            self.used.append(None if x.values is None and (x.dtype == "bool") == self._is_mask else element)
+        return element
+
+    @property
+    def _is_mask(self) -> bool:
+        return self.result.dtype == "bool"
+
+    def at(self, x: TensorType, index: Sequence[Int]) -> Int:
+        return at(self.element(x).term, index)
+
+    def of(self, x: object, *, is_data: bool = True) -> Int:
+        """A number, or the element of a tensor that is broadcast to the result."""
+        if isinstance(x, bool | Formula | int | Term):
+            value = select(x, 1, 0) if isinstance(x, bool | Formula) else x
+            self.used += [Element(value, value, value)] * (is_data and not same(value, 0))
+            return value
+        term, shape = self.element(x, is_data=is_data).term, self.result.shape
+        assert isinstance(x, TensorType)
+        if x.ndim > len(shape):
+            raise Untracked
+        sizes = zip(x.shape, shape[len(shape) - x.ndim :], self.index[len(shape) - x.ndim :], strict=True)
+        return at(term, [i if same(own, size) else select(own == 1, 0, i) for own, size, i in sizes])
+
+    def holds(self, mask: object) -> Bool:
+        return truth(self.of(mask, is_data=False))
+
+    def promoted(self, *operands: Any) -> list[Int]:
+        """The operands of an elementwise op, which first converts them to one dtype."""
+        terms = [self.of(x) for x in operands]
+        dtype = result_dtype(operands)
+        for x, term in zip(operands, terms, strict=True):
+            low, high = self.known[x][1:3] if isinstance(x, TensorType) else (term, term)
+            if not isinstance(x, TensorType) or (not x.ndim and x.dtype != dtype):
+                self.valid = both(self.valid, _fits(low, high, dtype))
+        return terms
+
+
+def _fits(low: Int, high: Int, dtype: str) -> Bool:
+    least, most = LIMITS[dtype]
+    return both(
+        *(
+            (dtype == "int64" and _is_modest(end)) or fits
+            for end, fits in ((low, low >= least), (high, high <= most))
+        )
+    )
+
+
+def _is_modest(end: Int) -> bool:
+    numbers = [end] if isinstance(end, int) else []
+    for node in walk([end]):
+        numbers += [node.constant, *(c for _, c in node.items)] if isinstance(node, Term) else []
+        numbers += [arg for arg in node.args if isinstance(arg, int)]
+    return all(abs(number) < _MODEST for number in numbers)
+
+
+def tracked(
+    rule: Rule,
+    name: str,
+    is_method: bool,
+    bind: Callable[[], inspect.BoundArguments],
+    tensors: Sequence[TensorType],
+    known: Mapping[TensorType, Element],
+    results: Any,
+) -> Any:
+    """The results with their ranges. `known` has the arguments' elements from before the op wrote to any."""
+    provenance, name, number = running.get().provenance, _base_name(name), -1
+    flat = list(tensors_in(results))
+    entry = (_TABLE.get(METHOD + name) if is_method else None) or _TABLE.get(name)
+
+    def track(x: TensorType) -> TensorType:
+        nonlocal number
+        number += 1
+        if x in tensors:
+            return x
+        if x.dtype not in LIMITS:
+            if entry is _TABLE["long"] and tensors[0] in known:
+                provenance.elements[x] = known[tensors[0]]
+            return x
+        found = entry and _from_table(entry, Step(x, flat[:number], known), bind(), tensors)
+        values, element = found or (x.values, unknown_element(x, _freedom(rule, name, x, tensors)))
+        if entry and entry.evenly and tensors[0] in known:
+            masks.note_even_copy(element, x.shape, known[tensors[0]], tensors[0].shape)
+        result = replace(x, values=values)
+        provenance.elements[result] = element
+        if len(provenance.sharers(x)) > 1:
+            provenance.share([x, result])
+        return result
+
+    return map_tensors(track, results)
+
+
+def _freedom(rule: Rule, name: str, x: TensorType, tensors: Sequence[TensorType]) -> Freedom:
+    """How freely the data decides a result that the table does not describe."""
+    is_constant = running.get().provenance.is_constant
+    if not rule.is_random and all(map(is_constant, tensors)):
+        return "whole" if x.values and x.values.attained and x.dtype != "bool" and not tensors else "fixed"
+    if is_restricted(x) or any(is_constant(other) for other in tensors if other.dtype == x.dtype == "bool"):
+        return "fixed"
+    if x.values is None or x.dtype == "bool":
+        return "alone"
+    if not x.values.attained:
+        return "opaque"
+    return "free" if name in ("randint", "randint_like") else "anywhere" if name in _CHOOSERS else "whole"
+
+
+def _from_table(
+    entry: Entry, step: Step, bound: inspect.BoundArguments, tensors: Sequence[TensorType]
+) -> tuple[Values | None, Element] | None:
+    try:
+        entry.signature.bind(step, *bound.args, **bound.kwargs)
+    except TypeError:
+        return None  # an overload that the table lacks
+    x = step.result
+    try:
+        term = entry.function(step, *bound.args, **bound.kwargs)
+        if term is None:
+            return None
+        if x.dtype == "bool":
+            term = bit(term if isinstance(term, bool | Formula) else truth(term))
+        elif isinstance(term, bool | Formula):
+            term = bit(term)
+        if sum(1 for _ in parts(term)) > _MAX_NODES:
+            raise Untracked
+        is_copy = entry.evenly and tensors[0].dtype == x.dtype
+        element = step.known[tensors[0]]._replace(term=term) if is_copy else _measured(term, step)
+    except (Untracked, LimitError):
+        return None
+    is_callers = entry.moves and bool(step.used) and all(used is None for used in step.used)
+    if element.valid is False:
+        unknown = replace(x, values=None if is_callers else ANY_VALUES)
+        return unknown.values, unknown_element(unknown, "alone" if is_callers else "opaque")
+    return None if is_callers else _values(element, x.dtype), element
+
+
+def _measured(term: Int, step: Step) -> Element:
+    shape, dtype = step.result.shape, step.result.dtype
+    if dtype == "bool":
+        return Element(term, *((term, term) if isinstance(term, int) else (0, 1)), step.valid)
+    low, high = enclosure(term, shape)
+    valid = both(step.valid, nonempty(shape).simplify(_fits(low, high, dtype)))
+    return Element(term, low, high, valid, seen_values(term, shape, low, high))
+
+
+def _values(element: Element, dtype: str) -> Values:
+    (least, most), (_, low, high, valid, seen) = LIMITS[dtype], element
+    if dtype == "bool":
+        return ANY_VALUES
+    if valid is not True:
+        return Values(select(valid, low, least), select(valid, high, most), attained=False)
+    if seen and same(seen[0], low) and same(seen[1], high):
+        return Values(low, high)
+    is_wide = most > 2**16
+    return Values(
+        None if is_wide and same(low, least) else low, None if is_wide and same(high, most) else high, False
+    )
