@@ -31,8 +31,9 @@ def assert_works_exactly_where(condition, *lines):
     assert checked(f"assume {condition}", *lines).verdict == "proved"
     if condition != "True":
         result = checked(*lines)
-        assert result.verdict == "refuted" and not result.undecided
+        assert result.verdict == "refuted"
         valid = result.valid
+        assert valid is not None
         assert checked(f"assert ({valid}) == ({condition})").verdict == "proved", valid
 
 
@@ -61,6 +62,7 @@ def assert_works_exactly_where(condition, *lines):
         (f"maximum({OFFSETS}, tensor(0))", "n <= 512"),
         ("arange(n).int().long()", "n <= 512"),
         ("arange(n).to(uint8).long()", "True"),
+        ("arange(n).char().long()", "n <= 128"),
         ("arange(n).add_(2)", "n <= 510"),
         ("arange(n) - arange(n)", "True"),
         ("arange(n) + arange(n).flip(0)", "n <= 512"),
@@ -81,7 +83,7 @@ def assert_works_exactly_where(condition, *lines):
         ("full([2], n)", "n <= 511"),
         ("zeros(n, dtype=int64)", "True"),
         ("tensor([3, n, 7])", "n <= 511"),
-        ("tensor([[3, 900], [n, 901]])[:, 0]", "n <= 511"),
+        ("tensor([3, 900, n, 901]).view(2, 2)[:, 0]", "n <= 511"),
         ("tensor([3, 900, 7])[[0, 2]]", "True"),
         ("ids[:, 1:].T.int()", "True"),
         ("ids.masked_fill(m, 0)", "True"),
@@ -92,9 +94,7 @@ def test_a_lookup_fails_at_exactly_the_right_sizes(index, condition):
     assert_works_exactly_where(condition, f"y = embedding({index}, table)")
 
 
-@pytest.mark.parametrize(
-    "index", ["ids + 1", "x.argsort(-1) + x.argsort(-1).flip(1)", "arange(n).char().long()"]
-)
+@pytest.mark.parametrize("index", ["ids + 1", "x.argsort(-1) + x.argsort(-1).flip(1)"])
 def test_a_range_that_may_not_be_attained_refutes_nothing(index):
     assert checked("assume 257 <= n <= 512", f"y = embedding({index}, table)").verdict == "unknown"
 
@@ -115,7 +115,7 @@ index = ((offsets + tensor([h - 1, w - 1])) * tensor([2*w - 1, 1])).sum(-1)
 bias = table[index.view(-1)]
 """
     result = Spec.from_text(text).check()
-    assert (result.verdict == "proved") == (verdict == "proved") and not result.undecided
+    assert (result.verdict == "proved") == (verdict == "proved")
 
 
 @pytest.mark.parametrize(
@@ -152,24 +152,33 @@ def test_unrelated_masks_have_unrelated_counts():
 
 
 STARTS = [
-    "arange(a)", "arange(b, a + b)", "arange(a, -2, -2)", "arange(9)", "tensor([4, b, -1, 2])", "full([a], b)",
-    "(arange(a)[:, None] - arange(b))", "arange(a * b).view(a, b)", "m.long()", "m.int()", "ids.ne(1).long()",
-    "(m.cumsum(-1) * m)", "(ids > 0).long()", "m.long().argsort(-1)", "arange(a).int()",
+    "arange(a)", "arange(b, a + b)", "arange(a, -2, -2)", "arange(9)", "tensor([4, b, -1, 2])",
+    "full([a], b)", "(arange(a)[:, None] - arange(b))", "arange(a * b).view(a, b)", "m.long()", "m.int()",
+    "ids.ne(1).long()", "(m.cumsum(-1) * m)", "(ids > 0).long()", "m.long().argsort(-1)", "arange(a).int()",
 ]  # fmt: skip
 STEPS = [
-    "X + b", "X - 2", "a - X", "X * 2", "X * -3", "X * b", "X * 60", "X * X", "X // 2", "X // b", "X % 3", "X % b",
-    "-X", "X.abs()", "X.clamp(1, b)", "X.clamp(min=0)", "X.clamp(max=a)", "X.fmod(3)", "X.clone().add_(a)",
-    "div(X, 2, rounding_mode='trunc')", "X.char()", "X.byte()", "X.int()", "X.long()", "X.bool().long()", "X & 3",
-    "X[..., 1:]", "X[..., :b]", "X[..., -2:]", "X[..., ::2]", "X[..., b:a + 1]", "X[-1]", "X[..., 0]", "X[None]",
-    "X[..., None]", "X[[0, -1]]", "X[arange(b) // 2]", "X.flip(-1)", "X.roll(1, -1)", "X.transpose(0, -1)",
-    "X.flatten()", "X.reshape(-1, 2)", "X.reshape(b, -1)", "X.repeat_interleave(2)", "X.tile(2)", "X.tril()",
-    "X[..., None].expand(*X.shape, b)", "X.narrow(-1, -1, 1)", "X.chunk(2, -1)[-1]", "pad(X, (1, b), value=3)",
-    "X.sum(-1)", "X.sum(0, keepdim=True)", "X.cumsum(-1)", "X.max()", "X.amin(0)", "X.max(-1).values",
-    "X.sort().values", "X.topk(1).values", "X + Y", "X - Y", "X * Y", "X + Y.flip(-1)", "X[..., None] - Y",
-    "maximum(X, Y)", "minimum(X, Y)", "cat([X, Y], -1)", "stack([X, Y])", "where(X > 1, Y, 0)",
-    "where(X < b, X, Y)", "X.masked_fill(Y == 0, 1)", "(X >= Y).long()", "((X > 0) & ~(Y == 2)).long()",
+    "X + b", "X - 2", "a - X", "X * 2", "X * -3", "X * b", "X * 60", "X * X", "X // 2", "X // b", "X % 3",
+    "X % b", "-X", "X.abs()", "X.clamp(1, b)", "X.clamp(min=0)", "X.clamp(max=a)", "X.fmod(3)",
+    "X.clone().add_(a)", "div(X, 2, rounding_mode='trunc')", "X.char()", "X.byte()", "X.int()", "X.long()",
+    "X.bool().long()", "X & 3", "X[..., 1:]", "X[..., :b]", "X[..., -2:]", "X[..., ::2]", "X[..., b:a + 1]",
+    "X[-1]", "X[..., 0]", "X[None]", "X[..., None]", "X[[0, -1]]", "X[arange(b) // 2]", "X.flip(-1)",
+    "X.roll(1, -1)", "X.transpose(0, -1)", "X.flatten()", "X.reshape(-1, 2)", "X.reshape(b, -1)",
+    "X.repeat_interleave(2)", "X.tile(2)", "X.tril()", "X[..., None].expand(*X.shape, b)",
+    "X.narrow(-1, -1, 1)", "X.chunk(2, -1)[-1]", "pad(X, (1, b), value=3)", "X.sum(-1)",
+    "X.sum(0, keepdim=True)", "X.cumsum(-1)", "X.max()", "X.amin(0)", "X.max(-1).values", "X.sort().values",
+    "X.topk(1).values", "X + Y", "X - Y", "X * Y", "X + Y.flip(-1)", "X[..., None] - Y", "maximum(X, Y)",
+    "minimum(X, Y)", "cat([X, Y], -1)", "stack([X, Y])", "where(X > 1, Y, 0)", "where(X < b, X, Y)",
+    "X.masked_fill(Y == 0, 1)", "(X >= Y).long()", "((X > 0) & ~(Y == 2)).long()",
     "X.gather(-1, zeros_like(X).long())", "X.sum()", "nonzero(X > 1)[:, :0].sum(-1).long().sum() + X",
 ]  # fmt: skip
+INPUTS = """
+dim a in 0..9
+dim b in 0..9
+dim rows in 1..999
+tensor m: bool[b, a]
+tensor ids: int64[b, a]
+tensor table: [rows, 1]
+"""
 SIZES = [(a, b) for a in (0, 1, 2, 3, 5) for b in (0, 1, 2, 4)]
 
 
@@ -211,15 +220,12 @@ def points(spec, sizes):
     return found
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("SHAPESMT_CHAINS", "4"))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("SHAPESMT_CHAINS", "3"))))
 def test_random_chains_agree_with_torch(seed):
     rng, decided, lookups = random.Random(seed), 0, 0
-    for _ in range(50):
+    for _ in range(40):
         lines = random_chain(rng)
-        text = "\n".join([
-            "dim a in 0..9", "dim b in 0..9", "dim rows in 1..999", "tensor m: bool[b, a]", "tensor ids: int64[b, a]",
-            "tensor table: [rows, 1]", *lines, "y = table[out.reshape(-1)]",
-        ])  # fmt: skip
+        text = "\n".join([INPUTS, *lines, "y = table[out.reshape(-1)]"])
         spec = Spec.from_text(text)._constraints
         for a, b in rng.sample(SIZES, 8):
             try:

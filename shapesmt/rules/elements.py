@@ -7,7 +7,7 @@ from shapesmt.spec.arithmetic import Scalar
 from shapesmt.spec.dtypes import INTEGER_RANGES
 from shapesmt.spec.tensor import ANY_VALUES, Shape, TensorType, Values
 from shapesmt.spec.tracing import between, may_fail_if, require
-from shapesmt.terms import Bool, Int, Term, either, maximum, minimum, negate
+from shapesmt.terms import Bool, Int, Term, either, maximum, minimum, negate, same
 
 
 def some_values(x: TensorType) -> Values | None:
@@ -53,6 +53,8 @@ def bounds_of(x: TensorType) -> tuple[Int, Int]:
 def integer_in(x: TensorType, position: object = ()) -> Int:
     """One element of an integer tensor. An outcome is never negative, so it may take two."""
     low, high = bounds_of(x)
+    if same(low, high):
+        return low
     above, below = (
         between(
             minimum(maximum(a, 0), maximum(b, 0)), maximum(b, 0), (x, position, sign), is_loose=not is_free(x)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from shapesmt.spec.builder import running
-from shapesmt.spec.tensor import TensorType
+from shapesmt.spec.tensor import ANY_VALUES, TensorType
 from shapesmt.spec.tracing import may_fail_if, require
 from shapesmt.terms import Bool, Int, both, either, negate
 
@@ -17,18 +17,28 @@ def check_indices(
     """
     unused = either(unused, index.numel() == 0)
     require(either(size >= 1, unused), "{op} cannot index an axis of size 0")
-    unused = either(unused, unread)
-    if index.values is None:
-        return
-    low, high, attained = index.values
-    first = -size if wraps else 0
-    element = running.get().provenance.elements.get(index)
-    seen = (low, high) if attained else element and element.seen
-    if seen and seen[0] is not None and seen[1] is not None:
-        overflows = not attained and element is not None and negate(element.valid)
-        fits = either(both(seen[0] >= first, seen[1] < size), unused, overflows)
+    if index.values is not None:
+        seen, fits, is_decided = _judged(index, -size if wraps else 0, size - 1, either(unused, unread))
         require(fits, "{op} looks up indices {} to {} in an axis of size {}", *seen, size)
-        unused = either(unused, negate(fits))
-    if not attained or low is None or high is None:
-        fits = low is not None and high is not None and both(low >= first, high < size)
-        may_fail_if(negate(either(fits, unused)), "the indices of {op} are computed, and may be out of range")
+        may_fail_if(negate(is_decided), "the indices of {op} are computed, and may be out of range")
+
+
+def check_range(x: TensorType, least: Int, most: Int, name: str) -> None:
+    """Like `check_indices`, for integers that are not positions on an axis, such as lengths."""
+    if x.values is not None:
+        seen, fits, is_decided = _judged(x, least, most, x.numel() == 0)
+        require(fits, "{op} needs {} from {} to {}, got {} to {}", name, least, most, *seen)
+        may_fail_if(negate(is_decided), f"the {name} of {{op}} are computed, and may be out of range")
+
+
+def _judged(x: TensorType, least: Int, most: Int, unused: Bool) -> tuple[tuple[Int, Int], Bool, Bool]:
+    """The extremes that are known to occur, whether they fit, and whether that settles it for all values."""
+    low, high, attained = x.values or ANY_VALUES
+    if attained and low is not None and high is not None:
+        return (low, high), either(both(low >= least, high <= most), unused), True
+    all_fit = either(low is not None and high is not None and both(low >= least, high <= most), unused)
+    element = running.get().provenance.elements.get(x)
+    if element is None or element.seen is None:
+        return (least, most), True, all_fit
+    fits = either(both(element.seen[0] >= least, element.seen[1] <= most), unused, negate(element.valid))
+    return element.seen, fits, either(all_fit, negate(fits))

@@ -17,7 +17,7 @@ from shapesmt.rules.ranges.elements import (
 from shapesmt.spec.tensor import Shape
 from shapesmt.terms import Atom, Facts, Formula, Int, Node, Term, Var, maximum, minimum, negate, same, select
 from shapesmt.terms.nodes import by_key
-from shapesmt.terms.polynomial import divide_exactly, from_coefficients, split_linear, without
+from shapesmt.terms.polynomial import coefficients, divide_exactly, from_coefficients, split_linear, without
 
 # The first and the last position on each axis.
 Box = Mapping[Var, tuple[Int, Int]]
@@ -77,6 +77,8 @@ class _Search:
     def __init__(self, facts: Facts) -> None:
         self.facts = facts
         self._steps = 0
+        # What the case at hand shows not to be negative.
+        self._slacks: tuple[Int, ...] = ()
 
     def lower(self, term: Int, box: Box) -> Int:
         return -self.upper(-term, box)
@@ -87,6 +89,15 @@ class _Search:
         self._steps += 1
         if self._steps > _STEPS:
             raise Untracked
+        bound = self._opened(term, box)
+        for slack in self._slacks:  # it may bound the term itself, as in `where(x < n, x, 0)`
+            lead = next(monomial for monomial in coefficients(slack) if any(map(varies, monomial)))
+            factor = -coefficients(term).get(lead, 0) // coefficients(slack)[lead]
+            if factor > 0 and not varies(term + factor * slack):
+                bound = self._least(bound, term + factor * slack)
+        return bound
+
+    def _opened(self, term: Term, box: Box) -> Int:
         choice = next((node for node in outside_reads(term) if node.op == "if"), None)
         if choice is not None:
             return self._by_cases(term, choice.args[0], box)
@@ -94,7 +105,7 @@ class _Search:
         slope, rest = _factored(term, outer)
         if outer.op == "//" and (factor := divide_exactly(slope, outer.args[1])) is not None:
             x, y = outer.args
-            if varies(rest) and not varies(factor) and varies(rest) != varies(rest + factor * x):
+            if varies(rest) and not varies(factor) and not varies(rest + factor * x):
                 return self.upper(factor * (x - modulo(x, y)) + rest, box)
         sign = self._sign(slope, box)
         if outer.op in ("min", "max"):
@@ -166,9 +177,7 @@ class _Search:
         )
 
     def _given(self, term: Int, box: Box, *nonnegative: Int) -> Int:
-        """Uses a condition that bounds the term itself, as in `where(x < n, x, 0)`."""
+        before, self._slacks = self._slacks, (*self._slacks, *filter(varies, nonnegative))
         bound = self.upper(term, box)
-        for slack in nonnegative:
-            if not varies(term + slack):
-                bound = self._least(bound, term + slack)
+        self._slacks = before
         return bound

@@ -154,6 +154,10 @@ def _inside(i: Int, size: Int) -> Int:
     return maximum(minimum(i, size - 1), 0)
 
 
+def _is_whole(item: object) -> bool:
+    return isinstance(item, slice) and item.start is None and item.stop is None and item.step is None
+
+
 def _is_lookup(item: object) -> bool:
     return isinstance(item, list | tuple | TensorType)
 
@@ -164,6 +168,7 @@ def getitem(step: Step, input: TensorType, index: Any) -> Int:
     spare = input.ndim - sum(item is not None and item is not Ellipsis for item in items)
     if sum(map(_is_lookup, items)) > 1 or sum(item is Ellipsis for item in items) > 1:
         raise Untracked
+    step.is_even = all(item is None or item is Ellipsis or _is_whole(item) for item in items)
     free, place = iter(step.index), list[Int]()
     for item in items:
         if item is None:

@@ -19,6 +19,7 @@ from shapesmt.rules.ranges.elements import (
     at,
     bit,
     is_restricted,
+    modulo,
     parts,
     positions,
     truth,
@@ -33,6 +34,8 @@ from shapesmt.terms import Bool, Formula, Int, Term, both, same, select, walk
 
 F = TypeVar("F", bound=Callable[..., Any])
 _MAX_NODES = 600
+# Below this, ordinary sizes overflow a dtype, and the wrap-around is followed.
+_NARROW = 2**16
 # Any real size fits int64, also when it is scaled by less than this.
 _MODEST = 2**40
 # Each element of their integer results can be at either end of its range.
@@ -76,6 +79,7 @@ class Step:
     result: TensorType
     earlier: Sequence[TensorType]
     known: Mapping[TensorType, Element]
+    is_even: bool
     # Where nothing has overflowed.
     valid: Bool = True
     # The operands whose values go into the result.
@@ -173,9 +177,10 @@ def tracked(
             if entry is _TABLE["long"] and tensors[0] in known:
                 provenance.elements[x] = known[tensors[0]]
             return x
-        found = entry and _from_table(entry, Step(x, flat[:number], known), bind(), tensors)
+        step = Step(x, flat[:number], known, is_even=bool(entry and entry.evenly))
+        found = entry and _from_table(entry, step, bind(), tensors)
         values, element = found or (x.values, unknown_element(x, _freedom(rule, name, x, tensors)))
-        if entry and entry.evenly and tensors[0] in known:
+        if step.is_even and tensors[0] in known:
             masks.note_even_copy(element, x.shape, known[tensors[0]], tensors[0].shape)
         result = replace(x, values=values)
         provenance.elements[result] = element
@@ -218,7 +223,7 @@ def _from_table(
             term = bit(term)
         if sum(1 for _ in parts(term)) > _MAX_NODES:
             raise Untracked
-        is_copy = entry.evenly and tensors[0].dtype == x.dtype
+        is_copy = step.is_even and tensors[0].dtype == x.dtype
         element = step.known[tensors[0]]._replace(term=term) if is_copy else _measured(term, step)
     except (Untracked, LimitError):
         return None
@@ -234,7 +239,11 @@ def _measured(term: Int, step: Step) -> Element:
     if dtype == "bool":
         return Element(term, *((term, term) if isinstance(term, int) else (0, 1)), step.valid)
     low, high = enclosure(term, shape)
-    valid = both(step.valid, nonempty(shape).simplify(_fits(low, high, dtype)))
+    fits, (least, most) = nonempty(shape).simplify(_fits(low, high, dtype)), LIMITS[dtype]
+    if fits is not True and most < _NARROW:
+        term, fits = modulo(term - least, most - least + 1) + least, True
+        low, high = enclosure(term, shape)
+    valid = both(step.valid, fits)
     return Element(term, low, high, valid, seen_values(term, shape, low, high))
 
 
@@ -246,7 +255,7 @@ def _values(element: Element, dtype: str) -> Values:
         return Values(select(valid, low, least), select(valid, high, most), attained=False)
     if seen and same(seen[0], low) and same(seen[1], high):
         return Values(low, high)
-    is_wide = most > 2**16
+    is_wide = most > _NARROW
     return Values(
         None if is_wide and same(low, least) else low, None if is_wide and same(high, most) else high, False
     )
