@@ -48,7 +48,8 @@ def apply(name: str, args: Sequence[object], kwargs: Mapping[str, object], *, me
     if not rule.is_random and generation == provenance.generation:
         result = provenance.canonical((name, method, arguments), result)
     results = list(tensors_in(result))
-    if results and (rule.aliases or rule.keeps or (rule.is_view and rule.is_view(*args, **kwargs))):
+    is_view = rule.aliases or rule.keeps or (rule.is_view and rule.is_view(*args, **kwargs))
+    if results and (is_view or (tensors and generation != provenance.generation)):
         provenance.share([*(tensors if rule.aliases else tensors[:1]), *results])
     if any(x.requires_grad for x in tensors) and not rule.is_factory:
         provenance.derived.update(x for x in results if x not in tensors)

@@ -97,8 +97,9 @@ class Provenance:
         if len(set(tensors)) == 1:
             return tensors[0]
         joined = replace(tensors[0])
-        if joined.dtype == "bool" or any(x in self._constants for x in tensors):
-            self._constants.add(joined)  # it hides which mask it is, so its count may not refute
+        has_ends = joined.values is not None and joined.values.attained
+        if joined.dtype == "bool" or has_ends or any(x in self._constants for x in tensors):
+            self._constants.add(joined)  # it hides which data it is, so a count or a slice may not refute
         self.share([joined, *tensors])
         for marked in (self.derived, self.retyped):
             marked.update([joined] * any(x in marked for x in tensors))

@@ -184,8 +184,6 @@ def tracked(
             masks.note_even_copy(element, x.shape, known[tensors[0]], tensors[0].shape)
         result = replace(x, values=values)
         provenance.elements[result] = element
-        if len(provenance.sharers(x)) > 1:
-            provenance.share([x, result])
         return result
 
     return map_tensors(track, results)
