@@ -8,3 +8,4 @@ from shapesmt.rules.ranges import arithmetic, moves, totals  # noqa: F401
 
 for _family in iter_modules(families.__path__):
     import_module(f"{families.__name__}.{_family.name}")
+import_module(f"{__name__}.aten_names")

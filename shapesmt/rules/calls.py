@@ -13,6 +13,7 @@ from shapesmt.rules import placement
 from shapesmt.rules.ranges.elements import LIMITS, element_of
 from shapesmt.rules.ranges.table import tracked
 from shapesmt.rules.registry import Rule, overloads
+from shapesmt.rules.schemas import respelled
 from shapesmt.rules.signatures import Misspelt, NotCovered, bind
 from shapesmt.spec.builder import running
 from shapesmt.spec.dtypes import RARE
@@ -31,6 +32,10 @@ def apply(name: str, args: Sequence[object], kwargs: Mapping[str, object], *, me
         args, kwargs = map_tensors(current, args), {k: map_tensors(current, v) for k, v in kwargs.items()}
     if found[0].is_users:
         return call(found, name, args, kwargs)[1]
+    try:
+        args, kwargs = respelled(name, found, args, kwargs)
+    except NotCovered as error:
+        unknown(error.cause)
     arguments = (args, list(kwargs.items()))
     tensors = list(tensors_in(arguments))
     by_type = not _reads_provenance(found, name, args, kwargs)
@@ -72,9 +77,8 @@ def resolve(
     """The first overload that takes these arguments."""
     errors: list[SpecError] = []
     for rule in rules:
-        own = {k: v for k, v in kwargs.items() if not (rule.is_factory and k in placement.FACTORY_KEYWORDS)}
         try:
-            return rule, bind(name, rule.signature, rule.hints, args, own)
+            return rule, bind(name, rule.signature, rule.hints, args, placement.own_keywords(rule, kwargs))
         except SpecError as error:
             errors.append(error)
     # An overload that lacks a keyword which another one has was not the one meant.
@@ -98,6 +102,8 @@ def call(
     builder.arguments = tensors
     result = rule.function(*bound.args, **bound.kwargs)
     _check_common(rule, [x.dtype for x in tensors_in(result)])
+    if name.startswith("aten.") and isinstance(result, tuple):
+        result = tuple(result)  # only torch's Python functions name their results
     if rule.keeps:
         result = _with_values_of(tensors[0], result, keeps_all=rule.keeps == "all")
     if rule.is_factory:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from shapesmt.rules.arguments import needs_dtype
 from shapesmt.spec.dtypes import INEXACT, category
 from shapesmt.spec.tensor import TensorType
-from shapesmt.spec.tracing import require
+from shapesmt.spec.tracing import require, unknown
 
 REDUCTIONS = ("none", "mean", "sum")
 # The deprecated `size_average` and `reduce`.
@@ -22,6 +22,13 @@ def chosen(reduction: str, size_average: Legacy = None, reduce: Legacy = None) -
 def checked(reduction: str) -> str:
     require(reduction in REDUCTIONS, "{op} needs the reduction 'none', 'mean' or 'sum', got '{}'", reduction)
     return reduction
+
+
+def numbered(reduction: int) -> str:
+    """ATen's way to name one."""
+    if not 0 <= reduction < len(REDUCTIONS):
+        unknown("{op} has a rule only for the reductions 0, 1 and 2")
+    return REDUCTIONS[reduction]
 
 
 def reduced(loss: TensorType, reduction: str) -> TensorType:

@@ -14,7 +14,21 @@ from shapesmt.spec.dtypes import category
 from shapesmt.spec.tensor import TensorType, map_tensors, tensors_in
 from shapesmt.spec.tracing import require, unknown, unknown_if
 
-FACTORY_KEYWORDS = ("device", "requires_grad")
+_FACTORY_KEYWORDS = ("device", "requires_grad")
+
+
+def is_implied(keyword: str, value: object) -> bool:
+    """Whether an option only says what holds of every tensor here."""
+    if keyword == "layout":
+        return value is None or (isinstance(value, str) and value == "strided")
+    return keyword == "pin_memory" and (value is None or value is False)
+
+
+def own_keywords(rule: Rule, kwargs: Mapping[str, object]) -> Mapping[str, object]:
+    """Those that the rule's function is to get."""
+    if not rule.is_factory:
+        return kwargs
+    return {k: v for k, v in kwargs.items() if k not in _FACTORY_KEYWORDS and not is_implied(k, v)}
 
 
 def common_device(rule: Rule, arguments: Mapping[str, Any]) -> str:

@@ -9,6 +9,7 @@ import torch
 from shapesmt.errors import LimitError, Origin, SpecError
 from shapesmt.rules import calls
 from shapesmt.rules.registry import METHOD, overloads
+from shapesmt.rules.schemas import respelled
 from shapesmt.spec.builder import Builder
 from shapesmt.spec.constraints import Constraints, DimDeclaration, Extent
 from shapesmt.spec.dtypes import ALL_DTYPES
@@ -59,7 +60,8 @@ def signature_for(rule, call):
     """That of the overload which takes this call, if any does."""
     name, method = _lookup(rule)
     with suppress(SpecError):
-        return calls.resolve(overloads(name, method=method), name, call.args, call.kwargs)[0].signature
+        rules = overloads(name, method=method)
+        return calls.resolve(rules, name, *respelled(name, rules, call.args, call.kwargs))[0].signature
     return None
 
 

@@ -127,9 +127,26 @@ def instance_norm(
     momentum: Number = 0.1,
     eps: Number = 1e-5,
 ) -> TensorType:
-    require(input.ndim >= 2, "{op} needs at least 2 axes, got {}", input.shape)
     has_spread = not use_input_stats or product(input.shape[2:]) != 1
     require(has_spread, "{op} needs more than one value per channel of a sample, got {}", input.shape)
+    return aten_instance_norm(
+        input, weight, bias, running_mean, running_var, use_input_stats, momentum, eps, False
+    )
+
+
+@rule("aten.instance_norm")
+def aten_instance_norm(
+    input: TensorType,
+    weight: TensorType | None,
+    bias: TensorType | None,
+    running_mean: TensorType | None,
+    running_var: TensorType | None,
+    use_input_stats: bool,
+    momentum: Number,
+    eps: Number,
+    cudnn_enabled: bool,
+) -> TensorType:
+    require(input.ndim >= 2, "{op} needs at least 2 axes, got {}", input.shape)
     if running_mean is not None and running_var is not None and running_mean.dtype != running_var.dtype:
         unknown("{op} has no rule for running statistics of two dtypes")
     dtype = input.dtype if weight is None else weight.dtype

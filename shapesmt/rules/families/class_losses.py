@@ -9,7 +9,7 @@ from shapesmt.rules.arguments import needs_dtype, needs_rank, needs_shape, same_
 from shapesmt.rules.broadcasting import result_dtype
 from shapesmt.rules.indices import check_range
 from shapesmt.rules.layouts import result_of
-from shapesmt.rules.loss_reduction import REDUCTIONS, Legacy, chosen, reduced
+from shapesmt.rules.loss_reduction import Legacy, chosen, numbered, reduced
 from shapesmt.rules.registry import rule
 from shapesmt.spec.dtypes import DTYPES, FLOATS, FULL_FLOATS, INTEGERS
 from shapesmt.spec.tensor import TensorType, equal_shapes
@@ -17,12 +17,6 @@ from shapesmt.spec.tracing import may_fail_if, require, unknown
 from shapesmt.terms import Bool, Int, both, either, implies, negate, select, total
 
 _IGNORED = -100
-
-
-def _numbered(reduction: int) -> str:
-    if not 0 <= reduction < len(REDUCTIONS):
-        unknown("{op} has a rule only for the reductions 0, 1 and 2")
-    return REDUCTIONS[reduction]
 
 
 def _class_axis(input: TensorType) -> int:
@@ -88,7 +82,7 @@ def nll_loss_forward(
     needs_rank(input, 1, 2)
     if input.ndim == 2 and not target.ndim:
         unknown("{op} has no rule for a batch with a 0-dim target")
-    loss = reduced(_loss_of_indices(input, target, weight, ignore_index), _numbered(reduction))
+    loss = reduced(_loss_of_indices(input, target, weight, ignore_index), numbered(reduction))
     return loss, TensorType((), input.dtype)
 
 
@@ -131,7 +125,7 @@ def cross_entropy_loss(
     label_smoothing: float = 0.0,
 ) -> TensorType:
     return cross_entropy(
-        input, target, weight, None, ignore_index, None, _numbered(reduction), label_smoothing
+        input, target, weight, None, ignore_index, None, numbered(reduction), label_smoothing
     )
 
 

@@ -98,6 +98,19 @@ def _grouped(
     return formatted([x], x.shape) if x.ndim in (4, 5) else TensorType(x.shape, x.dtype)
 
 
+@rule("aten.group_norm")
+def aten_group_norm(
+    input: TensorType,
+    num_groups: Int,
+    weight: TensorType | None = None,
+    bias: TensorType | None = None,
+    eps: Number = 1e-5,
+    cudnn_enabled: bool = True,
+) -> TensorType:
+    require(input.ndim >= 2, "{op} needs at least 2 axes, got {}", input.shape)
+    return _grouped(input, input.shape[1], num_groups, weight, bias)
+
+
 @rule()
 def group_norm(
     input: TensorType,
@@ -106,8 +119,7 @@ def group_norm(
     bias: TensorType | None = None,
     eps: Number = 1e-5,
 ) -> TensorType:
-    require(input.ndim >= 2, "{op} needs at least 2 axes, got {}", input.shape)
-    result = _grouped(input, input.shape[1], num_groups, weight, bias)
+    result = aten_group_norm(input, num_groups, weight, bias)
     require(input.numel() != num_groups, "{op} needs more than one value in each group, got {}", input.shape)
     return result
 

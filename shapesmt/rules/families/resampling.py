@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import Any, Literal
 
 from shapesmt.rules.arguments import Ints, at_least, needs_dtype, needs_rank, needs_shape, same_dtype
 from shapesmt.rules.families.adaptive_pooling import adaptive_averages
@@ -88,23 +88,23 @@ def upsample_bilinear(
     return interpolate(input, size, scale_factor, "bilinear")
 
 
-@rule("aten.upsample_nearest2d")
-def nearest_by_size_or_factors(
-    input: TensorType, output_size: Sequence[Int] | None, scale_factors: Sequence[Number] | None
-) -> TensorType:
-    needs_rank(input, 4)
-    return interpolate(input, output_size, scale_factors)
+def _register_nearest(rank: int) -> None:
+    names = f"aten.upsample_nearest{rank}d aten._upsample_nearest_exact{rank}d"
+
+    @rule(names)
+    def by_size_or_factors(
+        input: TensorType, output_size: Sequence[Int] | None, scale_factors: Sequence[Number] | None
+    ) -> TensorType:
+        needs_rank(input, rank + 2)
+        return interpolate(input, output_size, scale_factors)
+
+    @rule(names)
+    def by_size(input: TensorType, output_size: Sequence[Int], *hints: Any, **named_hints: Any) -> TensorType:
+        return by_size_or_factors(input, output_size, None)
 
 
-@rule("aten.upsample_nearest2d")
-def nearest_by_size(
-    input: TensorType,
-    output_size: Sequence[Int],
-    scales_h: Number | None = None,
-    scales_w: Number | None = None,
-) -> TensorType:
-    needs_rank(input, 4)
-    return interpolate(input, output_size)
+for _rank in (1, 2, 3):
+    _register_nearest(_rank)
 
 
 def _register_smooth(name: str, mode: Mode, *, antialias: bool = False) -> None:
@@ -122,8 +122,8 @@ def _register_smooth(name: str, mode: Mode, *, antialias: bool = False) -> None:
         input: TensorType,
         output_size: Sequence[Int],
         align_corners: bool,
-        scales_h: Number | None = None,
-        scales_w: Number | None = None,
+        *hints: Any,
+        **named_hints: Any,
     ) -> TensorType:
         return interpolate(input, output_size, None, mode, antialias=antialias)
 
@@ -131,6 +131,9 @@ def _register_smooth(name: str, mode: Mode, *, antialias: bool = False) -> None:
 _register_smooth("aten.upsample_bilinear2d", "bilinear")
 _register_smooth("aten.upsample_bicubic2d", "bicubic")
 _register_smooth("aten._upsample_bilinear2d_aa", "bilinear", antialias=True)
+_register_smooth("aten._upsample_bicubic2d_aa", "bicubic", antialias=True)
+_register_smooth("aten.upsample_linear1d", "linear")
+_register_smooth("aten.upsample_trilinear3d", "trilinear")
 
 
 @rule()

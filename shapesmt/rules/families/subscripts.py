@@ -287,6 +287,25 @@ def index_put_in_place(
     return written(input, _put(input, indices, values, accumulate), allows_overlap=True)
 
 
+@rule("aten.index", on_host=("indices",))
+def look_up(input: TensorType, indices: Sequence[TensorType | None]) -> TensorType:
+    return _looked_up(input, _lookups_of(input, indices))
+
+
+@rule("aten.index_put", on_host=("indices",), cpu_scalars=True)
+def put_with_gaps(
+    input: TensorType, indices: Sequence[TensorType | None], values: TensorType, accumulate: bool = False
+) -> TensorType:
+    return _put(input, indices, values, accumulate)
+
+
+@rule("aten.index_put_", is_view=always, on_host=("indices",), cpu_scalars=True)
+def put_with_gaps_in_place(
+    input: TensorType, indices: Sequence[TensorType | None], values: TensorType, accumulate: bool = False
+) -> TensorType:
+    return written(input, _put(input, indices, values, accumulate), allows_overlap=True)
+
+
 def _clamped(x: TensorType, indices: Sequence[TensorType | None]) -> list[TensorType | None]:
     """The masked ops clamp each index to its axis, so any value will do."""
     unknown_if(x.numel() == 0, "{op} has no rule for an empty input")
