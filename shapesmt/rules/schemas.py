@@ -67,6 +67,8 @@ def _converted(value: object, kind: str) -> object:
         return [_converted(value, item)] * int(length)
     if is_list or type(value) not in KINDS[item]:
         raise TypeError
+    if item == "int" and isinstance(value, int) and not -(2**63) <= value < 2**63:
+        raise TypeError
     return value
 
 

@@ -202,6 +202,9 @@ _ADAPTERS = {
 def all_entries():
     from torch.testing._internal.common_methods_invocations import op_db
 
+    from .aten_entries import aten_entries
+
     for module in pkgutil.iter_modules(extra.__path__):
         import_module(f"{extra.__name__}.{module.name}")
-    return [*(entry for info in op_db for entry in _from_opinfo(info)), *_EXTRA]
+    entries = [*(entry for info in op_db for entry in _from_opinfo(info)), *_EXTRA]
+    return [*entries, *aten_entries(entries)]

@@ -1,5 +1,6 @@
 """Rewrites aten_schemas.txt from the installed torch: python -m tests.differential.schemas"""
 
+import re
 from pathlib import Path
 
 import torch
@@ -22,6 +23,11 @@ def _kind(of, length, takes_numbers):
     return "Operand" if kind == "Tensor" and takes_numbers else kind
 
 
+def _length(schema, argument):
+    """One integer can stand for an `int[2]`, but not for a `SymInt[2]`."""
+    return None if re.search(rf"SymInt\[\d+\]\?? {argument.name}\b", str(schema)) else argument.N
+
+
 def _lines(name, dispatched):
     found = torch._C._jit_get_schemas_for_operator(f"aten::{name}")
     takes_out = any("out" in rule.signature.parameters for rule in RULES[f"aten.{name}"])
@@ -35,7 +41,7 @@ def _lines(name, dispatched):
         numbers = torch._C._should_allow_numbers_as_tensors(name)
         try:
             words = [
-                f"{'*' * a.kwarg_only}{a.name}:{_kind(a.real_type, a.N, numbers and not a.is_write)}"
+                f"{'*' * a.kwarg_only}{a.name}:{_kind(a.real_type, _length(schema, a), numbers and not a.is_write)}"
                 + "=" * a.has_default_value()
                 for a in schema.arguments
             ]

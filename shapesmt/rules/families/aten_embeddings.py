@@ -89,6 +89,7 @@ def _register_bags(name: str, *, for_backward: bool | None) -> None:
             unknown_if(is_tracked, "{op} has no rule for a gradient here")
         needs_rank(weight, 2, name="a table")
         needs_dtype(weight.dtype, FLOATS)
+        unknown_if(weight.shape[0] == 0, "{op} has no rule for a table without rows")
         unknown_if(scales is not None and scales.ndim != 1, "{op} has a rule only for 1-dim weights")
         output = gathers.embedding_bag(
             indices,

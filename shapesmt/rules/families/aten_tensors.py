@@ -18,7 +18,7 @@ from shapesmt.spec.devices import device_named
 from shapesmt.spec.dtypes import COMPLEX, FULL_FLOATS, dtype_named, real_of
 from shapesmt.spec.tensor import TensorType, Values, equal_shapes
 from shapesmt.spec.tracing import require, unknown, unknown_if
-from shapesmt.terms import Formula, Int, Term, negate
+from shapesmt.terms import Formula, Int, Term, both, negate
 
 
 @rule("aten.alias", keeps="all", rare=True)
@@ -150,8 +150,6 @@ def inverse_real_transform(
     input: TensorType, dim: Sequence[int], normalization: int, last_dim_size: Int
 ) -> TensorType:
     _check_transform(input, dim, normalization, COMPLEX)
-    unknown_if(last_dim_size < 1, "{op} has no rule for an empty result")
-    unknown_if(
-        input.shape[dim[-1]] < last_dim_size // 2 + 1, "{op} does not check that its input is long enough"
-    )
+    is_half = both(last_dim_size >= 1, input.shape[dim[-1]] == last_dim_size // 2 + 1)
+    unknown_if(negate(is_half), "{op} has a rule only for a last axis of last_dim_size // 2 + 1")
     return opaque(with_size(input.shape, dim[-1], last_dim_size), real_of(input.dtype))

@@ -9,9 +9,9 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from shapesmt.rules.registry import METHOD, RULES
 
-from ..aten_calls import aten_calls
-from ..entries import Entry, add_entries, all_entries, torch_function
-from ..samples import Call, copied
+from .aten_calls import aten_calls
+from .entries import Entry, torch_function
+from .samples import Call, copied
 
 _DTYPES = (
     torch.float32,
@@ -29,7 +29,6 @@ _SOURCES = {
     "aten.nll_loss_nd": "nll_loss",
     "aten._to_copy": "Tensor.to",
     "aten.copy": "Tensor.copy_",
-    "aten._upsample_bicubic2d_aa": "interpolate",
 }
 
 
@@ -76,12 +75,11 @@ def _function(rule):
     return getattr(rule.function, "__wrapped__", rule.function)
 
 
-def _sources(name):
+def _sources(name, entries):
     own, plain = {_function(rule) for rule in RULES[name]}, name.removeprefix("aten.").rstrip("_")
-    found = [entry for entry in all_entries() if not entry.label.startswith(">")]
     return [
         entry
-        for entry in found
+        for entry in entries
         if entry.rule in (plain, METHOD + plain, _SOURCES.get(name))
         or (not entry.rule.startswith("aten.") and own & set(map(_function, RULES.get(entry.rule, ()))))
     ]
@@ -95,9 +93,9 @@ def _written():
     return found
 
 
-def _samples(name, dtype):
+def _samples(name, entries, dtype):
     op, pairs, is_main = torch_function(name), [], dtype == _DTYPES[0]
-    sources = _sources(name)
+    sources = _sources(name, entries)
     # Many ops share one rule, and the samples of the op itself suit it best.
     base = name.removeprefix("aten.").strip("_")
     nearest = [e for e in sources if e.rule.removeprefix(METHOD).replace(".", "_").strip("_") == base]
@@ -109,11 +107,14 @@ def _samples(name, dtype):
     pairs = random.Random(name).sample(pairs, min(len(pairs), _MAX_SAMPLES if is_main else 6))
     calls = [call for source, sample in pairs for call in _dispatched(op, source, sample)]
     # Some ops, such as `size`, never reach the dispatcher.
-    return (calls or [sample for _, sample in pairs]) + _written().get(name, []) * is_main
+    unseen = [] if name in _written() else [sample for _, sample in pairs]
+    return (calls or unseen) + _written().get(name, []) * is_main
 
 
-add_entries(
-    Entry(f">{name}", name, torch_function(name), partial(_samples, name), _DTYPES)
-    for name in RULES
-    if name.startswith(("aten.", "prim."))
-)
+def aten_entries(entries):
+    """For the names that have none yet, or that have calls in aten_calls.py."""
+    taken = {entry.rule for entry in entries}
+    names = [name for name in RULES if name.startswith(("aten.", "prim.")) and name not in taken]
+    for name in dict.fromkeys([*names, *_written()]):
+        samples = partial(_samples, name, [] if name in taken else entries)
+        yield Entry(f">{name}", name, torch_function(name), samples, _DTYPES)
