@@ -5,17 +5,19 @@ When a name is added, `python -m tests.differential.schemas` records its schemas
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import wraps
 from typing import Any
 
 from shapesmt.rules.registry import RULES, Rule, overloads
+from shapesmt.spec.tensor import TensorType
 
 # `aten.name` is the method `name`, or else the function.
 _SAME = """
     adjoint alias_copy all allclose alpha_dropout amax amin aminmax angle any arange argmax argmin argsort
     argwhere as_strided_copy as_strided_scatter atleast_1d atleast_2d atleast_3d bartlett_window bilinear
-    bincount blackman_window block_diag bmm broadcast_tensors broadcast_to bucketize cartesian_prod cat
+    bincount blackman_window bmm broadcast_to bucketize cat
     cauchy_ celu chalf channel_shuffle cholesky cholesky_inverse cholesky_solve chunk clone column_stack
     combinations complex concat concatenate conj constant_pad_nd contiguous copy_ corrcoef cosine_similarity
     count_nonzero cov cross cummax cummin cumulative_trapezoid det detach detach_copy diag diag_embed
@@ -96,6 +98,8 @@ _FLAGGED = """
     alpha_dropout celu dropout feature_alpha_dropout feature_dropout hardsigmoid hardswish mish relu6 rrelu
     selu silu threshold
 """
+# ATen takes one list, where torch takes separate tensors.
+_LISTED = "block_diag broadcast_tensors cartesian_prod"
 
 
 def _share(name: str, rules: tuple[Rule, ...]) -> None:
@@ -112,6 +116,16 @@ def _flagged(source: Rule) -> Rule:
     return replace(source, function=write)
 
 
+def _listed(source: Rule) -> Rule:
+    def spread(tensors: Sequence[TensorType]) -> Any:
+        return source.function(*tensors)
+
+    spread.__module__ = source.function.__module__
+    return replace(source, function=spread)
+
+
+for _name in _LISTED.split():
+    _share(_name, tuple(map(_listed, RULES[_name])))
 for _name in [*_SAME.split(), *(name + mark for name in _SAME_IN_PLACE.split() for mark in ("", "_"))]:
     _share(_name, overloads(_name, method=True))
 for _namespace, _names in _NAMESPACES.items():

@@ -40,6 +40,9 @@ def _elementwise():
     for name in ("and", "or", "xor"):
         yield f"bitwise_{name}.Tensor", call(n, mask)
         yield f"bitwise_{name}.Scalar", call(n, 3)
+    yield from (
+        (name, call(x)) for name in ("dim", "numel", "size", "stride", "storage_offset", "is_contiguous")
+    )
     yield "bitwise_not", call(n)
     yield "atan2.out", call(x, t(4), out=t(3, 4))
     yield "div.Tensor_mode", call(n, n + 1, rounding_mode="floor")

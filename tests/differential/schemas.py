@@ -40,13 +40,15 @@ def _lines(name, dispatched):
             continue
         numbers = torch._C._should_allow_numbers_as_tensors(name)
         try:
-            words = [
-                f"{'*' * a.kwarg_only}{a.name}:{_kind(a.real_type, _length(schema, a), numbers and not a.is_write)}"
-                + "=" * a.has_default_value()
-                for a in schema.arguments
+            kinds = [
+                _kind(a.real_type, _length(schema, a), numbers and not a.is_write) for a in schema.arguments
             ]
         except TypeError:
             continue
+        words = [
+            f"{'*' * a.kwarg_only}{a.name}:{kind}{'=' * a.has_default_value()}"
+            for a, kind in zip(schema.arguments, kinds, strict=True)
+        ]
         yield " ".join([name, *words]) + "\n"
 
 
