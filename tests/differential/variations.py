@@ -41,7 +41,7 @@ def rank(x, rng):
     if shape and rng.random() < 0.5:
         del shape[rng.randrange(len(shape)) if rng.random() < 0.8 else slice(None)]
     else:
-        shape.insert(rng.randint(0, len(shape)), rng.choice([1, 2, *shape[:1]]))
+        shape.insert(rng.randint(0, len(shape)), min(rng.choice([1, 2, *shape[:1]]), 64))
     return resized(x, shape)
 
 
