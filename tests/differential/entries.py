@@ -200,10 +200,13 @@ _ADAPTERS = {
 
 @cache
 def all_entries():
+    from torch.testing._internal import common_utils
     from torch.testing._internal.common_methods_invocations import op_db
 
     from .aten_entries import aten_entries
 
+    # OpInfo searches the stack for a unittest case, which costs a second in each new process.
+    common_utils.extract_test_fn = lambda: None
     for module in pkgutil.iter_modules(extra.__path__):
         import_module(f"{extra.__name__}.{module.name}")
     entries = [*(entry for info in op_db for entry in _from_opinfo(info)), *_EXTRA]
