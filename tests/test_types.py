@@ -7,6 +7,8 @@ import numpy
 import pytest
 import torch
 from brute_force import SWEEP
+from torch._subclasses import FakeTensorMode
+from torch_oracle import TORCH
 
 from shapesmt import Axes, Choice, Dim, Spec, SpecError, TensorType, ops
 from shapesmt.spec.dtypes import DTYPES
@@ -163,3 +165,25 @@ def test_symbolic_properties_in_python():
         assert copy.check().choices == report.choices
     spec.assume(x.dtype == T, device != "cpu")
     assert spec.check().verdict == "proved"
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "x + y", "x * y[0, 0]", "y[0, 0] - x", "x @ y", "cat([x, y])", "where(x > 0, x, y)", "x.view_as(y) + x",
+        "x.type_as(y) + y", "x.to(y.device) + y", "x[zeros_like(y, dtype=int64)]", "x + zeros_like(y)",
+        "x + y.new_zeros(2)", "x + ones(2, device=y.device)", "layer_norm(x, [2], y[0])", "x.cpu() * 2",
+    ],
+)  # fmt: skip
+def test_devices_agree_with_fake_tensors(expression):
+    for a, b in itertools.product(["cpu", "cuda:0"], repeat=2):
+        text = f'tensor x: [2, 2]{{device="{a}"}}\ntensor y: [2, 2]{{device="{b}"}}\nout = {expression}'
+        spec = Spec.from_text(text)
+        with FakeTensorMode():
+            inputs = {"x": torch.empty(2, 2, device=a), "y": torch.empty(2, 2, device=b)}
+            try:
+                expected = eval(expression, TORCH | inputs).device.type
+            except RuntimeError:
+                expected = None
+        works = spec.check().verdict == "proved"
+        assert (spec.shapes()["out"].get("devices", ["cpu"])[0] if works else None) == expected, text
