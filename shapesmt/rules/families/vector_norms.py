@@ -119,8 +119,9 @@ def norm_method(
 def normalize(
     input: TensorType, p: float | str | None = 2.0, dim: Axes | None = 1, eps: Number = 1e-12
 ) -> TensorType:
-    storable(eps, norm(input, p, dim).dtype)
-    return pointwise_result([input], input.shape, input.dtype)
+    norms = norm(input, p, dim, keepdim=True)
+    storable(eps, norms.dtype)
+    return pointwise_result([input, norms], input.shape, input.dtype)
 
 
 @rule()
