@@ -10,7 +10,17 @@ from shapesmt.rules.elements import integer_in
 from shapesmt.rules.families.factories import empty, needs_fill_value
 from shapesmt.rules.registry import rule
 from shapesmt.spec.arithmetic import Number, Scalar, compare, number, to_integer
-from shapesmt.spec.dtypes import COMPLEX, DEFAULT, INTEGER_RANGES, INTEGERS, REALS, category, dtype_named
+from shapesmt.spec.dtypes import (
+    COMPLEX,
+    DEFAULT,
+    INTEGER_RANGES,
+    INTEGERS,
+    LARGEST_FLOATS,
+    REALS,
+    category,
+    dtype_named,
+    real_of,
+)
 from shapesmt.spec.tensor import TensorType, Values
 from shapesmt.spec.tracing import branch, may_fail_if, require, unknown, unknown_if
 from shapesmt.terms import Int, Real, Term, both, ceildiv, maximum, negate, within
@@ -71,7 +81,7 @@ def _range(start: Number, end: Number, step: Number, *, dtype: str) -> TensorTyp
     if not (isinstance(start, int | Term) and isinstance(end, int | Term) and isinstance(step, int | Term)):
         span = (
             to_float(end)
-            if start == 0 and isinstance(start, int)
+            if isinstance(start, int) and start == 0
             else real("f-", to_float(end), to_float(start))
         )
         return TensorType((to_integer("ceil", real("f/", span, to_float(step))),), dtype)
@@ -121,8 +131,19 @@ def logspace(start: End, end: End, steps: Int, base: float = 10.0, *, dtype: str
     if isinstance(start, int | float) and base > 0 and abs(start * math.log2(base)) < 1000:
         needs_fill_value(float(base) ** start, result.dtype, 1, unless=steps != 1)
     else:
-        may_fail_if(steps == 1, "the only element of {op} may overflow its dtype")
+        is_small = isinstance(start, Term) and within(start, 0, _largest_exponent(base, result.dtype))
+        may_fail_if(both(steps == 1, negate(is_small)), "the only element of {op} may overflow its dtype")
     return result
+
+
+def _largest_exponent(base: float, dtype: str) -> int | None:
+    """Up to it, powers of the base are sure to fit."""
+    if base < 0 or not math.isfinite(base):
+        return 0
+    if base <= 1 or dtype == "bool":
+        return None
+    largest = INTEGER_RANGES[dtype][1] if dtype in INTEGER_RANGES else LARGEST_FLOATS[real_of(dtype)]
+    return math.floor(0.999 * math.log(largest, base))
 
 
 def _lower_count(rows: Int, columns: Int, offset: Int) -> Int:

@@ -15,6 +15,7 @@ from shapesmt.terms import Int, both, ceildiv, either, same, total
 
 Pieces = tuple[TensorType, ...]
 _COUNT = "the number of pieces from {op}"
+_FEW = 16
 
 
 def _pieces(x: TensorType, dim: int, length: Int, count: Int) -> Pieces:
@@ -77,6 +78,9 @@ def unbind(input: TensorType, dim: int = 0) -> Pieces:
 def split_into(input: TensorType, sections: Int, dim: int = 0) -> Pieces:
     dim = real_axis(input, dim)
     at_least(1, "the number of sections", sections)
+    # Each piece has a size of its own, so a path for each count would be costly.
+    if not isinstance(sections, int) and not branch(sections <= _FEW):
+        unknown(f"{_COUNT} depends on sizes, and can exceed {_FEW}")
     count = concrete(sections, _COUNT)
     return tuple(part_of(input, dim, ceildiv(input.shape[dim] - i, count)) for i in range(count))
 
@@ -95,7 +99,8 @@ def split_by_tensor(input: TensorType, tensor_indices_or_sections: TensorType, d
     require(cuts.device == "cpu", "{op} needs its indices on the CPU, got {}", cuts.device)
     needs_rank(cuts, 0, 1, name="indices")
     if cuts.ndim:
-        count = concrete(cuts.shape[0], _COUNT)
+        if not isinstance(count := cuts.shape[0], int):
+            unknown("{op} has a rule only for a constant number of indices")
         return split_at(input, [integer_in(cuts, (i,)) for i in range(count)], dim)
     low, high, _ = cuts.values or (None, None, False)
     if low is None or high is None or not same(low, high):
