@@ -5,13 +5,15 @@ When a name is added, `python -m tests.differential.schemas` records its schemas
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import wraps
 from typing import Any
 
 from shapesmt.rules.registry import RULES, Rule, overloads
+from shapesmt.spec.dtypes import INTEGERS
 from shapesmt.spec.tensor import TensorType
+from shapesmt.spec.tracing import unknown
 
 # `aten.name` is the method `name`, or else the function.
 _SAME = """
@@ -100,6 +102,16 @@ _FLAGGED = """
 """
 # ATen takes one list, where torch takes separate tensors.
 _LISTED = "block_diag broadcast_tensors cartesian_prod"
+# The calls on which an op parts from the function that it shares its rules with.
+_DOUBTS: dict[str, tuple[str, Callable[..., bool]]] = {
+    "narrow": (
+        "a start that is a tensor, but not one 0-dim integer",
+        lambda x, dim, start, length: (
+            isinstance(start, TensorType) and (start.ndim > 0 or start.dtype not in INTEGERS)
+        ),
+    ),
+    "randint_like": ("an input that requires grad", lambda x, *args, **kwargs: x.requires_grad),
+}
 
 
 def _share(name: str, rules: tuple[Rule, ...]) -> None:
@@ -124,6 +136,16 @@ def _listed(source: Rule) -> Rule:
     return replace(source, function=spread)
 
 
+def _doubting(source: Rule, what: str, applies: Callable[..., bool]) -> Rule:
+    @wraps(source.function)
+    def guarded(*args: Any, **kwargs: Any) -> Any:
+        if applies(*args, **kwargs):
+            unknown(f"{{op}} has no rule for {what}")
+        return source.function(*args, **kwargs)
+
+    return replace(source, function=guarded)
+
+
 for _name in _LISTED.split():
     _share(_name, tuple(map(_listed, RULES[_name])))
 for _name in [*_SAME.split(), *(name + mark for name in _SAME_IN_PLACE.split() for mark in ("", "_"))]:
@@ -135,3 +157,5 @@ for _name, _source in _RENAMED.items():
     _share(_name, RULES[_source])
 for _name in _FLAGGED.split():
     _share(f"{_name}_", tuple(map(_flagged, RULES[f"aten.{_name}"])))
+for _name, _doubt in _DOUBTS.items():
+    RULES[f"aten.{_name}"] = tuple(_doubting(source, *_doubt) for source in RULES[f"aten.{_name}"])

@@ -9,7 +9,7 @@ _UNARY = """
     expm1 floor gelu hardtanh isinf isnan leaky_relu log log10 log1p log2 logical_not mean neg nonzero prod
     reciprocal relu round rsqrt sigmoid sign sin sinh sort sqrt squeeze sum sym_is_contiguous sym_numel
     sym_storage_offset t tan tanh trunc _shape_as_tensor _pdist_forward _to_copy diagonal lift_fresh
-    lift_fresh_copy nonzero_numpy
+    lift_fresh_copy nonzero_numpy is_complex is_floating_point detach_
 """
 _BINARY = """
     add_.Tensor atan2 copy expand_as logical_and logical_or logical_xor maximum minimum pow.Tensor_Tensor
@@ -119,6 +119,7 @@ def _products():
     yield from ((name, call(a, b)) for name in ("mm", "matmul"))
     yield "addmm", call(t(5), a, b)
     yield "bmm", call(t(2, 3, 4), t(2, 4, 5))
+    yield "slogdet", call(t(2, 3, 3))
     yield "dot", call(t(4), t(4))
     yield "mv", call(a, t(4))
     yield "linear", call(a, t(5, 4), t(5))
@@ -177,6 +178,8 @@ def _images():
     yield "_convolution", call(image, kernel, None, *window, False, False, True, True)
     yield "convolution_backward", call(t(2, 4, 4, 4), image, kernel, [4], *window, [True] * 3)
     yield "conv_transpose2d.input", call(image, kernel, None, twos)
+    yield "affine_grid_generator", call(t(2, 2, 3), [2, 4, 5, 6], False)
+    yield "affine_grid_generator", call(t(2, 3, 4), [2, 4, 5, 6, 3], True)
     yield "grid_sampler_2d", call(image, t(2, 3, 5, 2), 0, 0, False)
 
 
@@ -194,6 +197,9 @@ def _norms_and_losses():
     yield "native_group_norm_backward", call(x, x, t(2, 2), t(2, 2), t(4), 2, 4, 6, 2, [True] * 3)
     yield "nll_loss_forward", call(t(3, 4), _ints(3), None, 1, -100)
     yield from ((name, call(t(3, 4), _ints(3), t(4), 0)) for name in ("cross_entropy_loss", "nll_loss"))
+    for lengths in (([5, 5], [3, 3]), (torch.tensor([5, 5]), torch.tensor([3, 3]))):
+        name = "ctc_loss.Tensor" if torch.is_tensor(lengths[0]) else "ctc_loss.IntList"
+        yield from ((name, call(t(5, 2, 4), _ints(2, 3) + 1, *lengths, 0, mode)) for mode in range(3))
     yield "nll_loss2d", call(t(2, 4, 3, 3), _ints(2, 3, 3))
 
 

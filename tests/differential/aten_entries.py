@@ -10,7 +10,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from shapesmt.rules.registry import METHOD, RULES
 
 from .aten_calls import aten_calls
-from .entries import Entry, torch_function
+from .entries import VALID_DATA, Entry, torch_function
 from .samples import Call, copied
 
 _DTYPES = (
@@ -116,5 +116,7 @@ def aten_entries(entries):
     taken = {entry.rule for entry in entries}
     names = [name for name in RULES if name.startswith(("aten.", "prim.")) and name not in taken]
     for name in dict.fromkeys([*names, *_written()]):
+        if plain := VALID_DATA.get(name.removeprefix("aten.")):
+            VALID_DATA.setdefault(name, plain)
         samples = partial(_samples, name, [] if name in taken else entries)
         yield Entry(f">{name}", name, torch_function(name), samples, _DTYPES)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from shapesmt.rules.arguments import needs_dtype, needs_rank
-from shapesmt.rules.families import activations, class_losses, distances, losses, softmax
+from shapesmt.rules.families import activations, class_losses, distances, losses, resampling, softmax
 from shapesmt.rules.families.padding import pad as padded
 from shapesmt.rules.families.pointwise import computable, like
 from shapesmt.rules.layouts import is_contiguous, result_of
@@ -18,7 +18,7 @@ from shapesmt.spec.devices import CPU
 from shapesmt.spec.dtypes import FLOATS, FULL_FLOATS
 from shapesmt.spec.tensor import TensorType, equal_shapes
 from shapesmt.spec.tracing import may_fail_if, require, unknown, unknown_if
-from shapesmt.terms import Int, negate
+from shapesmt.terms import Int, both, negate
 
 
 @rule("aten.elu")
@@ -79,6 +79,19 @@ def weight_norm(v: TensorType, g: TensorType, dim: int = 0) -> TensorType:
     unknown_if(negate(equal_shapes(g.shape, norms)), "{op} may not notice a `g` of the wrong shape")
     unknown_if(v.numel() == 0, "{op} has no rule for an empty weight")
     return result_of([v, g], v.shape, v.dtype)
+
+
+@rule("aten.affine_grid_generator")
+def affine_grid(theta: TensorType, size: Sequence[Int], align_corners: bool) -> TensorType:
+    """It checks less than torch's Python function."""
+    rank = len(size) - 2
+    fits = (
+        rank in (2, 3) and theta.dtype in FULL_FLOATS and equal_shapes(theta.shape, (size[0], rank, rank + 1))
+    )
+    unknown_if(
+        negate(both(fits, *(n >= 1 for n in size))), "{op} may not notice that theta does not fit the size"
+    )
+    return resampling.affine_grid(theta, size, align_corners)
 
 
 def _register_padding(kind: str, mode: str, rank: int) -> None:
@@ -179,6 +192,21 @@ def binary_cross_entropy_with_logits(
     unknown_if(negate(equal_shapes(input.shape, target.shape)), "{op} has a rule only for equal shapes")
     return losses.binary_cross_entropy_with_logits(
         input, target, weight, reduction=numbered(reduction), pos_weight=pos_weight
+    )
+
+
+@rule("aten.ctc_loss", on_host=("targets", "input_lengths", "target_lengths"), no_grad=("targets",))
+def ctc_loss(
+    log_probs: TensorType,
+    targets: TensorType,
+    input_lengths: class_losses.Lengths,
+    target_lengths: class_losses.Lengths,
+    blank: Int = 0,
+    reduction: int = 1,
+    zero_infinity: bool = False,
+) -> TensorType:
+    return class_losses.ctc_loss(
+        log_probs, targets, input_lengths, target_lengths, blank, numbered(reduction)
     )
 
 

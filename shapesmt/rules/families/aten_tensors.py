@@ -14,10 +14,11 @@ from shapesmt.rules.layouts import opaque, result_of
 from shapesmt.rules.mutation import needs_unexpanded, written
 from shapesmt.rules.registry import RULES, rule
 from shapesmt.spec.arithmetic import Scalar
+from shapesmt.spec.builder import running
 from shapesmt.spec.devices import device_named
 from shapesmt.spec.dtypes import COMPLEX, FULL_FLOATS, dtype_named, real_of
 from shapesmt.spec.tensor import TensorType, Values, equal_shapes
-from shapesmt.spec.tracing import require, unknown, unknown_if
+from shapesmt.spec.tracing import may_fail_if, require, unknown, unknown_if
 from shapesmt.terms import Formula, Int, Term, both, negate
 
 
@@ -28,6 +29,14 @@ def alias(input: TensorType) -> TensorType:
 
 @rule("aten.lift_fresh", rare=True)
 def lift_fresh(input: TensorType) -> TensorType:
+    return input
+
+
+@rule("aten.detach_", rare=True)
+def detach_in_place(input: TensorType) -> TensorType:
+    if input.requires_grad:
+        unknown("{op} has no rule for a tensor that requires grad")
+    may_fail_if(len(running.get().provenance.sharers(input)) > 1, "{op} cannot take a view")
     return input
 
 

@@ -11,7 +11,7 @@ from shapesmt.rules.masks import is_restricted
 from shapesmt.rules.registry import rule
 from shapesmt.spec.dtypes import INTEGERS, REALS
 from shapesmt.spec.tensor import ANY_VALUES, TensorType, Values
-from shapesmt.spec.tracing import between, require, unknown
+from shapesmt.spec.tracing import between, require, unknown, unknown_if
 from shapesmt.terms import Int, maximum, minimum, product
 
 _Results = tuple[TensorType, TensorType, TensorType]
@@ -93,6 +93,19 @@ def unique_with_counts(
         inverse if return_inverse else TensorType((0,), "int64"),
         counts if return_counts else TensorType((0,), "int64"),
     )
+
+
+@rule("aten.unique_consecutive")
+def runs(
+    input: TensorType, return_inverse: bool = False, return_counts: bool = False, dim: int | None = None
+) -> _Results:
+    values, inverse, counts = _distinct(input, dim, consecutive=True)
+    if dim is not None:
+        unknown_if(input.ndim == 1 and dim == 0, "{op} has no rule for axis 0 of a 1-dim tensor")
+        return values, inverse, counts
+    unknown_if(input.numel() == 0, "{op} has no rule for an empty tensor")
+    unused = TensorType((0,), "int64")
+    return values, inverse if return_inverse else unused, counts if return_counts else unused
 
 
 @rule("aten._unique")
