@@ -65,6 +65,8 @@ def _converted(value: object, kind: str) -> object:
         return [_converted(each, item) for each in value]
     if length and item == "int":
         return [_converted(value, item)] * int(length)
+    if kind == "bool" and isinstance(value, int | float | Term):
+        return value != 0  # so `std(x, 1)` sets `unbiased`, and names no axis
     if is_list or type(value) not in KINDS[item]:
         raise TypeError
     if item == "int" and isinstance(value, int) and not -(2**63) <= value < 2**63:
@@ -96,7 +98,7 @@ def _spelled_for(
             values.pop(argument.name, None)
         elif not argument.is_keyword_only:
             break
-    args = []
+    args: list[Any] = []
     for argument in schema:
         kinds = {p.kind for rule in rules if (p := rule.signature.parameters.get(argument.name))}
         by_keyword = Parameter.KEYWORD_ONLY in kinds and not kinds - {Parameter.KEYWORD_ONLY}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Literal
 
 from shapesmt.rules.arguments import needs_dtype, needs_rank
 from shapesmt.rules.families import activations, class_losses, distances, losses, resampling, softmax
@@ -94,7 +95,7 @@ def affine_grid(theta: TensorType, size: Sequence[Int], align_corners: bool) -> 
     return resampling.affine_grid(theta, size, align_corners)
 
 
-def _register_padding(kind: str, mode: str, rank: int) -> None:
+def _register_padding(kind: str, mode: Literal["reflect", "replicate"], rank: int) -> None:
     @rule(f"aten.{kind}_pad{rank}d")
     def pad(input: TensorType, padding: Sequence[Int]) -> TensorType:
         require(len(padding) == 2 * rank, "{op} needs {} paddings, got {}", 2 * rank, len(padding))
