@@ -18,7 +18,7 @@ from shapesmt.rules.layouts import layout_of, result_of
 from shapesmt.rules.registry import rule
 from shapesmt.spec.dtypes import INTEGERS
 from shapesmt.spec.tensor import Layout, TensorType
-from shapesmt.spec.tracing import require, simplified
+from shapesmt.spec.tracing import require, simplified, unknown
 from shapesmt.terms import Int, both, ceildiv, either, maximum, minimum, same, select, within
 
 
@@ -84,7 +84,8 @@ def narrow(input: TensorType, dim: int, start: Int, length: Int) -> TensorType:
 @rule("narrow", keeps="some", on_host=("start",))
 def narrow_from_tensor(input: TensorType, dim: int, start: TensorType, length: Int) -> TensorType:
     needs_rank(start, 0, name="a start")
-    require(start.dtype in INTEGERS, "{op} needs an integer start, got {}", start.dtype)
+    if start.dtype not in INTEGERS:  # torch.narrow rejects it, but aten.narrow converts it
+        unknown(f"{{op}} has no rule for a start of {start.dtype}")
     # The caller's own start is valid if any is.
     return narrow(input, dim, 0 if start.values is None else integer_in(start), length)
 

@@ -216,10 +216,17 @@ def _valid_segments(sample: Call):
     return sample
 
 
-VALID_DATA.update(
-    {
-        "repeat_interleave": _valid_repeats,
-        "segment_reduce": _valid_segments,
-        "aten._segment_reduce": _valid_segments,
-    }
-)
+def _valid_indices(sample: Call):
+    """Leaves the masks to vary by themselves."""
+    for x in call(sample.args[1:2], sample.kwargs.get("indices")).tensors():
+        if x.dtype in (torch.int32, torch.int64):
+            x.zero_()
+    return sample
+
+
+for _names, _make_valid in {
+    "repeat_interleave aten.repeat_interleave": _valid_repeats,
+    "segment_reduce aten.segment_reduce aten._segment_reduce": _valid_segments,
+    "Tensor.indexing Tensor.__setitem__ index_put index_put_ aten.index_put aten.index_put_": _valid_indices,
+}.items():
+    VALID_DATA.update(dict.fromkeys(_names.split(), _make_valid))
