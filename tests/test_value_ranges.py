@@ -3,6 +3,7 @@
 import itertools
 import os
 import random
+from contextlib import suppress
 
 import pytest
 import torch
@@ -19,6 +20,8 @@ tensor ids: int64[2, n]
 tensor m: bool[2, n]
 tensor k: bool[2, n]
 tensor x: [2, n]
+tensor attended: int64[2, n]{values=0..1}
+tensor tokens: int64[2, n]{values=0..past}
 """
 OFFSETS = "(arange(n)[:, None] - arange(n)[None, :])"
 
@@ -33,7 +36,6 @@ def assert_works_exactly_where(condition, *lines):
         result = checked(*lines)
         assert result.verdict == "refuted"
         valid = result.valid
-        assert valid is not None
         assert checked(f"assert ({valid}) == ({condition})").verdict == "proved", valid
 
 
@@ -83,10 +85,15 @@ def assert_works_exactly_where(condition, *lines):
         ("full([2], n)", "n <= 511"),
         ("zeros(n, dtype=int64)", "True"),
         ("tensor([3, n, 7])", "n <= 511"),
-        ("tensor([3, 900, n, 901]).view(2, 2)[:, 0]", "n <= 511"),
+        ("tensor([[3, 900], [n, 901]])[:, 0]", "n <= 511"),
         ("tensor([3, 900, 7])[[0, 2]]", "True"),
         ("ids[:, 1:].T.int()", "True"),
         ("ids.masked_fill(m, 0)", "True"),
+        ("tokens[:, -1]", "past <= 511"),
+        ("tokens - tokens", "True"),
+        ("tokens.masked_fill(tokens >= 512, 0)", "True"),
+        ("(attended.cumsum(-1) - 1).masked_fill_(attended == 0, 1)[:, -1:]", "n <= 512"),
+        ("m.sum()", "n <= 255"),
         ("ids.clamp(0, 511)", "True"),
     ],
 )
@@ -100,10 +107,10 @@ def test_a_range_that_may_not_be_attained_refutes_nothing(index):
 
 
 def test_positions_from_a_mask_start_at_minus_one():
-    assert checked("assume n < 9", "y = embedding(m.cumsum(-1) - 1, table)").verdict != "proved"
+    assert checked("assume n < 9", "y = embedding(m.cumsum(-1) - 1, table)").verdict == "refuted"
 
 
-@pytest.mark.parametrize(("spare", "verdict"), [(0, "proved"), (-1, "conflict")])
+@pytest.mark.parametrize(("spare", "verdict"), [(0, "proved"), (-1, "refuted")])
 def test_swin_relative_positions(spare, verdict):
     text = f"""
 dim h in 2..16
@@ -114,8 +121,7 @@ offsets = (coords[:, :, None] - coords[:, None, :]).permute(1, 2, 0).contiguous(
 index = ((offsets + tensor([h - 1, w - 1])) * tensor([2*w - 1, 1])).sum(-1)
 bias = table[index.view(-1)]
 """
-    result = Spec.from_text(text).check()
-    assert (result.verdict == "proved") == (verdict == "proved")
+    assert Spec.from_text(text).check().verdict == verdict
 
 
 @pytest.mark.parametrize(
@@ -146,8 +152,13 @@ def test_a_write_changes_only_the_count_of_its_target():
     assert checked(before, "z = m.masked_fill_(k, True)", after).verdict != "proved"
 
 
+@pytest.mark.parametrize("mask", ["m & k", "(ids != 0) & (ids != 1)", "arange(n) < ids[:, 0, None]"])
+def test_a_mask_from_data_may_select_nothing(mask):
+    assert checked(f"y = x[{mask}].topk(1)").verdict == "refuted"
+
+
 def test_unrelated_masks_have_unrelated_counts():
-    assert checked("assume n > 1", "assert x[m].shape[0] == x[k].shape[0]").verdict in ("refuted", "conflict")
+    assert checked("assume n > 1", "assert x[m].shape[0] == x[k].shape[0]").verdict == "refuted"
     assert checked("assert x[:, arange(n) % 2 == 0].shape[1] >= 1").verdict == "unknown"
 
 
@@ -179,14 +190,15 @@ tensor m: bool[b, a]
 tensor ids: int64[b, a]
 tensor table: [rows, 1]
 """
+SEEDS = range(int(os.environ.get("SHAPESMT_CHAINS", "3")))
 SIZES = [(a, b) for a in (0, 1, 2, 3, 5) for b in (0, 1, 2, 4)]
 
 
-def random_chain(rng):
-    lines = [f"v{i} = {rng.choice(STARTS)}" for i in range(2)]
+def random_chain(rng, starts=STARTS, steps=STEPS):
+    lines = [f"v{i} = {rng.choice(starts)}" for i in range(2)]
     for i in range(2, rng.randint(3, 6)):
         lines.append(
-            f"v{i} = " + rng.choice(STEPS).replace("X", f"v{i - 1}").replace("Y", f"v{rng.randrange(i)}")
+            f"v{i} = " + rng.choice(steps).replace("X", f"v{i - 1}").replace("Y", f"v{rng.randrange(i)}")
         )
     return [*lines, f"out = v{len(lines) - 1}.long()"]
 
@@ -220,7 +232,7 @@ def points(spec, sizes):
     return found
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("SHAPESMT_CHAINS", "3"))))
+@pytest.mark.parametrize("seed", SEEDS)
 def test_random_chains_agree_with_torch(seed):
     rng, decided, lookups = random.Random(seed), 0, 0
     for _ in range(40):
@@ -236,6 +248,39 @@ def test_random_chains_agree_with_torch(seed):
                 verdicts = compare(spec, {"a": a, "b": b}, results, f"at a={a}, b={b} in\n{text}")
                 decided, lookups = decided + sum(verdicts), lookups + len(verdicts)
     assert decided > 0.75 * lookups > 100
+
+
+MASKS = ["m", "k", "(ids == 1)", "(ids > 0)", "(arange(a) < b)", "(arange(a) != 1)", "m[:1]", "m.tril()"]
+MASK_STEPS = [
+    "~X", "X & Y", "X | Y", "X ^ Y", "X & ~Y", "X.flip(-1)", "X.flatten()", "X.transpose(0, -1)", "X[None]",
+    "X[..., None].expand(*X.shape, 2)", "X.tile(2)", "X.long() == 0", "X.int().bool()", "X[..., 1:]",
+    "X.roll(1)", "cat([X, Y], -1)",
+]  # fmt: skip
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_real_counts_of_random_masks_are_allowed_together(seed):
+    rng, generator = random.Random(seed), torch.Generator().manual_seed(seed)
+    for _ in range(12):
+        lines = random_chain(rng, MASKS, MASK_STEPS)[:-1]
+        names = [f"c{i}" for i in range(len(lines))]
+        lines += [f"{name} = nonzero(v{i})" for i, name in enumerate(names)]
+        spec = Spec.from_text("\n".join([INPUTS, "tensor k: bool[b, a]", *lines]))._constraints
+        if len(spec.outcomes) > 5:
+            continue  # too many to enumerate
+        for a, b in [(0, 1), (1, 2), (2, 1)]:
+            allowed = {
+                tuple(
+                    value(x.shape[0]) for name in names for path, x in spec.tensors[name].arms if value(path)
+                )
+                for value in map(Evaluator, points(spec, {"a": a, "b": b, "rows": 1}))
+            }
+            for _ in range(4):
+                m, k, ids = torch.randint(2, (3, b, a), generator=generator)
+                scope = TORCH | {"a": a, "b": b, "m": m.bool(), "k": k.bool(), "ids": ids + k}
+                with suppress(RuntimeError, IndexError):
+                    exec("\n".join(lines), scope)
+                    assert tuple(len(scope[name]) for name in names) in allowed, (a, b, lines)
 
 
 def compare(spec, sizes, results, where):

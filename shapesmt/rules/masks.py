@@ -97,14 +97,16 @@ def _count_once(mask: Mask) -> Int:
     if provenance.masks.get(opposite) or condition.op == "or" or opposite in provenance.counted:
         return size - _count_once(opposite)
     lower: Int = 0
-    upper = size
+    upper, is_related = size, _overlaps_another(mask)
     if condition.op == "and" and len(condition.args) <= _MAX_PARTS:
         *others, last = sorted(condition.args, key=lambda part: part.key)
-        a, b = _count(all_of(others), shape), _count(last, shape)
-        lower, upper = maximum(a + b - size, 0), minimum(a, b)
+        # Two conditions on the same data, with no count so far, are better taken as one.
+        if (is_related and mask not in provenance.counted) or not _names(all_of(others)) & _names(last):
+            a, b = _count(all_of(others), shape), _count(last, shape)
+            lower, upper, is_related = maximum(a + b - size, 0), minimum(a, b), False
     provenance.masks.setdefault(mask, None)
     if mask not in provenance.counted:
-        provenance.counted[mask] = not _is_free(mask) or (condition.op != "and" and _overlaps_another(mask))
+        provenance.counted[mask] = is_related or not _is_free(mask)
     return running.get().outcome(lower, upper, mask, provenance.counted[mask])
 
 
@@ -162,6 +164,9 @@ def _never_repeats(read: Node) -> bool:
 
 def _overlaps_another(mask: Mask) -> bool:
     """Whether a mask that is already counted reads the same data, so that the two counts are related."""
-    names = set(map(name_of, reads_in(mask.condition)))
-    counted = running.get().provenance.counted
-    return any(names & set(map(name_of, reads_in(other.condition))) for other in counted)
+    names = _names(mask.condition)
+    return any(names & _names(other.condition) for other in running.get().provenance.counted)
+
+
+def _names(condition: Bool) -> set[Var]:
+    return set(map(name_of, reads_in(condition)))

@@ -271,6 +271,11 @@ def pad(step: Step, input: TensorType, pad: Sequence[Int], mode: str = "constant
     return term
 
 
+@tracks("constant_pad_nd", moves=True)
+def constant_pad(step: Step, input: TensorType, amounts: Sequence[Int], value: Any = 0) -> Int:
+    return pad(step, input, amounts, value=value)
+
+
 @tracks("tensor as_tensor", moves=True)
 def tensor(step: Step, data: Any, *rest: Any, **options: Any) -> Int:
     count = step.result.numel()
