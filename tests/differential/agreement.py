@@ -16,9 +16,13 @@ def disagreement(prediction, sizes, actual, inputs):
         n for x in leaves for n in (x.shape if isinstance(x, torch.Tensor) else [x]) if isinstance(n, int)
     ]
     divisors = sorted({d for n in counts for d in range(1, min(n, 5000) + 1) if n % d == 0}, reverse=True)
+    # The sum of a mask is itself a data-dependent size.
+    sums = [
+        int(x) for x in leaves if getattr(x, "dtype", None) == torch.int64 and x.is_cpu and x.numel() == 1
+    ]
     problem = None
     for value in prediction.evaluators(
-        sizes, [*map(abs, counts), *divisors] if prediction.constraints.outcomes else ()
+        sizes, [*map(abs, counts), *divisors, *sums] if prediction.constraints.outcomes else ()
     ):
         arms = [result for path, result in prediction.cases.arms if value(path)]
         found = _difference(arms[0], actual, value) if arms else "there is no result"
