@@ -3,6 +3,7 @@
 import torch
 
 from shapesmt.rules.layouts import layout_of
+from shapesmt.spec.dtypes import INTEGERS
 from shapesmt.spec.tensor import TensorType, tensors_in
 from shapesmt.terms import Formula, Node, Real, Term
 
@@ -15,6 +16,8 @@ def disagreement(prediction, sizes, actual, inputs):
     counts = [
         n for x in leaves for n in (x.shape if isinstance(x, torch.Tensor) else [x]) if isinstance(n, int)
     ]
+    # The sum of a mask is its count.
+    counts += [int(x) for x in leaves if isinstance(x, torch.Tensor) and _is_count(x)]
     divisors = sorted({d for n in counts for d in range(1, min(n, 5000) + 1) if n % d == 0}, reverse=True)
     # The sum of a mask is itself a data-dependent size.
     sums = [
@@ -30,6 +33,10 @@ def disagreement(prediction, sizes, actual, inputs):
             return _unnoticed_view(prediction, arms[0], leaves, inputs)
         problem = problem or found
     return problem
+
+
+def _is_count(x):
+    return is_ordinary(x) and x.numel() == 1 and name_of(x.dtype) in INTEGERS and int(x) >= 0
 
 
 def _difference(ours, actual, value):

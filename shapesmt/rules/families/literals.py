@@ -77,7 +77,7 @@ def new_tensor(input: TensorType, data: Any, *, dtype: str | None = None) -> Ten
 
 
 @rule(aliases=True, places=True)
-def as_tensor(data: Any, dtype: str | None = None, device: str | int | None = None) -> TensorType:
+def as_tensor(data: Any, *, dtype: str | None = None, device: str | int | None = None) -> TensorType:
     """Unlike `tensor`, it copies only if it must, and passes grad on."""
     result = tensor(data, dtype=dtype)
     if isinstance(data, TensorType):
