@@ -223,6 +223,7 @@ def convolution(
     if rank > 3:
         unknown("{op} has a rule for at most 3 spatial axes")
     needs_dtype(input.dtype, (*FLOATS, "int64"), unsure=INTEGERS)
+    _doubt_other_dtype(input, bias)
     if transposed:
         return _transposed(input, weight, bias, rank, stride, padding, output_padding, dilation, groups)
     at_least(0, "the output padding", *per_axis(output_padding, rank, "output_padding"))
