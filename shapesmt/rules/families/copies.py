@@ -27,7 +27,7 @@ def _expanded(input: TensorType, size: Sequence[Int], *, implicit: bool = False)
 
 
 def _copies(
-    values: Callable[[TensorType], Values | None], table: dict[str, Callable[..., Any]], **options: bool
+    values: Callable[[TensorType], Values | None], table: dict[str, Callable[..., Any]], **options: object
 ) -> None:
     """Registers `name_copy` for each view. Its results are new and contiguous."""
 
@@ -61,10 +61,12 @@ _copies(
     },
     rare=True,
 )  # fmt: skip
+_copies(lambda x: ANY_VALUES, {"as_strided": strided.as_strided}, rare=True)
 _copies(
     lambda x: ANY_VALUES,
-    {"as_strided": strided.as_strided, "view_as_complex": strided.view_as_complex},
+    {"view_as_complex": strided.view_as_complex},
     rare=True,
     reads_provenance=True,
+    rejects_grad=("input",),
 )
 _copies(lambda x: ANY_VALUES, {"view": views.view_dtype}, detached=True, rare=True, reads_provenance=True)

@@ -11,12 +11,13 @@ from shapesmt.rules.formats import MemoryFormat, layout_in
 from shapesmt.rules.layouts import packed_in_order, pointwise_result
 from shapesmt.rules.registry import rule
 from shapesmt.spec.arithmetic import Scalar
-from shapesmt.spec.dtypes import DEFAULT, HALVES, INTEGER_RANGES, QUANTIZED, dtype_named
+from shapesmt.spec.dtypes import DEFAULT, HALVES, INTEGER_RANGES, QUANTIZED, category, dtype_named, promote
 from shapesmt.spec.tensor import Layout, TensorType, Values
-from shapesmt.spec.tracing import require, unknown
+from shapesmt.spec.tracing import may_fail_if, require, unknown
 from shapesmt.terms import Bool, Int, Term, either, product
 
-Fill = Scalar | complex
+Constant = Scalar | complex
+Fill = Constant | TensorType
 
 
 def _plain_dtype(dtype: str) -> str:
@@ -72,7 +73,7 @@ def empty_permuted(
     return replace(empty(size, dtype=dtype), layout=packed_in_order(size, physical_layout[::-1]))
 
 
-def needs_fill_value(value: Fill, dtype: str, count: Int, *, unless: Bool = False) -> None:
+def needs_fill_value(value: Constant, dtype: str, count: Int, *, unless: Bool = False) -> None:
     """A single 16-bit float is filled by way of a double, so it may overflow."""
     if dtype in HALVES:
         storable(value, "float64", unless=unless)
@@ -80,7 +81,7 @@ def needs_fill_value(value: Fill, dtype: str, count: Int, *, unless: Bool = Fals
     storable(value, dtype, unless=unless)
 
 
-def _holding(x: TensorType, value: Fill) -> TensorType:
+def _holding(x: TensorType, value: Constant) -> TensorType:
     is_exact = x.dtype in INTEGER_RANGES and (x.dtype != "uint8" or (isinstance(value, int) and value >= 0))
     if is_exact and isinstance(value, int | Term):
         return replace(x, values=Values(value + 0, value + 0))
@@ -88,23 +89,34 @@ def _holding(x: TensorType, value: Fill) -> TensorType:
 
 
 def _filled(x: TensorType, value: Fill) -> TensorType:
+    if isinstance(value, TensorType):
+        is_number = not value.ndim and not value.requires_grad
+        require(is_number, "{op} takes a tensor as its value only if it is 0-dim and does not require grad")
+        may_fail_if(promote(value.dtype, x.dtype) != x.dtype, "the value of {op} may overflow its dtype")
+        may_fail_if(
+            category(value.dtype) == 1 and x.dtype == "float16", "the value of {op} may overflow float16"
+        )
+        return x
     needs_fill_value(value, x.dtype, x.numel())
     return _holding(x, value)
 
 
-@rule(is_factory=True)
+@rule(is_factory=True, unread=("fill_value",))
 def full(size: Sequence[Int], fill_value: Fill, *, dtype: str | None = None) -> TensorType:
-    return _filled(empty(size, dtype=dtype or result_dtype([fill_value])), fill_value)
+    number = (
+        (False, 0, 0.0, 0j)[category(fill_value.dtype)] if isinstance(fill_value, TensorType) else fill_value
+    )
+    return _filled(empty(size, dtype=dtype or result_dtype([number])), fill_value)
 
 
-@rule(is_factory=True)
+@rule(is_factory=True, unread=("fill_value",))
 def full_like(
     input: TensorType, fill_value: Fill, *, dtype: str | None = None, memory_format: MemoryFormat = None
 ) -> TensorType:
     return _filled(empty_like(input, dtype=dtype, memory_format=memory_format), fill_value)
 
 
-@rule("Tensor.new_full", is_factory=True)
+@rule("Tensor.new_full", is_factory=True, unread=("fill_value",))
 def new_full(
     input: TensorType, size: Sequence[Int], fill_value: Fill, *, dtype: str | None = None
 ) -> TensorType:
@@ -112,7 +124,7 @@ def new_full(
 
 
 @rule(is_factory=True)
-def scalar_tensor(s: Fill, *, dtype: str | None = None) -> TensorType:
+def scalar_tensor(s: Constant, *, dtype: str | None = None) -> TensorType:
     return full((), s, dtype=dtype or DEFAULT)
 
 

@@ -7,7 +7,6 @@ from dataclasses import replace
 
 from shapesmt.rules.arguments import at_least, axis, real_axis, with_size
 from shapesmt.rules.families.stretching import with_rank_at_least
-from shapesmt.rules.families.views import reshape, unflatten
 from shapesmt.rules.formats import shared_format
 from shapesmt.rules.layouts import packed
 from shapesmt.rules.registry import rule
@@ -60,11 +59,10 @@ def stack(tensors: Sequence[TensorType], dim: int = 0) -> TensorType:
         return _joined(tensors, shape, None if is_plain else packed(shape))
     # torch joins along the next axis, and then splits that in two.
     merged = with_size(old, dim, count * old[dim])
-    return replace(
-        result := _joined(tensors, merged, shared_format(tensors, merged)),
-        shape=shape,
-        layout=unflatten(result, dim, (count, old[dim])).layout,
-    )
+    if layout := shared_format(tensors, merged):
+        steps = layout.strides
+        layout = layout._replace(strides=(*steps[:dim], steps[dim] * old[dim], *steps[dim:]))
+    return _joined(tensors, shape, layout)
 
 
 @rule(rare=True)
@@ -85,9 +83,7 @@ def dstack(tensors: Sequence[TensorType]) -> TensorType:
 
 @rule(rare=True)
 def column_stack(tensors: Sequence[TensorType]) -> TensorType:
-    return hstack(
-        [x if x.ndim > 1 else replace(reshape(x, (x.numel(), 1)), values=x.values) for x in tensors]
-    )
+    return hstack([x if x.ndim > 1 else replace(x, shape=(x.numel(), 1), layout=None) for x in tensors])
 
 
 @rule("aten._chunk_cat")

@@ -45,7 +45,7 @@ def _simplest(value: Number) -> Number:
     return value.args[0] if isinstance(value, Real) and value.op == "float" else value
 
 
-@rule(is_factory=True)
+@rule(is_factory=True, unread=("bounds", "start", "end", "step"))
 def arange(
     *bounds: Bound,
     start: Bound | None = None,
@@ -115,7 +115,7 @@ def _spaced(start: End, end: End, steps: Int, dtype: str | None) -> TensorType:
     return result
 
 
-@rule(is_factory=True)
+@rule(is_factory=True, unread=("start", "end"))
 def linspace(start: End, end: End, steps: Int, *, dtype: str | None = None) -> TensorType:
     result = _spaced(start, end, steps, dtype)
     if not isinstance(start, TensorType):
@@ -123,7 +123,7 @@ def linspace(start: End, end: End, steps: Int, *, dtype: str | None = None) -> T
     return result
 
 
-@rule(is_factory=True)
+@rule(is_factory=True, unread=("start", "end"))
 def logspace(start: End, end: End, steps: Int, base: float = 10.0, *, dtype: str | None = None) -> TensorType:
     result = _spaced(start, end, steps, dtype)
     if isinstance(start, TensorType) and start.values is None:

@@ -155,7 +155,17 @@ def random_integers():
 
 @samples_of("Tensor.bernoulli_ bernoulli")
 def coins():
-    yield from (call(t(2, 3)), call(t(2, 3), 0.3), call(t(2, 3), t(3)))
+    yield from (call(t(2, 3)), call(t(2, 3), 0.3))
+
+
+@samples_of("Tensor.bernoulli_")
+def uneven_coins():
+    yield call(t(2, 3), t(3))
+
+
+@samples_of("full")
+def tensor_as_value():
+    yield from (call((2, 3), t()), call((2,), t(dtype=torch.int32)), call((2,), t(), dtype=torch.float64))
 
 
 @samples_of("poisson")
