@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from typing import Any, Literal
+from typing import Literal
 
 from shapesmt.rules.arguments import needs_dtype
 from shapesmt.rules.broadcasting import Operand
 from shapesmt.rules.families.pointwise import BITS, ORDERED, Result, elementwise
-from shapesmt.rules.mutation import in_place
+from shapesmt.rules.mutation import in_place, written
 from shapesmt.rules.registry import rule
 from shapesmt.spec.dtypes import DTYPES, FLOATS, INEXACT, INTEGERS
 from shapesmt.spec.tensor import TensorType
-from shapesmt.spec.tracing import require
+from shapesmt.spec.tracing import require, unknown_if
 
 # Which operand may be a Python number.
 Numbers = Literal["neither", "second", "either"]
@@ -26,7 +26,9 @@ def needs_one_dtype(a: TensorType, b: TensorType) -> None:
     require(a.dtype == b.dtype, "{op} needs one dtype, got {} and {}", a.dtype, b.dtype)
 
 
-def binary(names: str, accepts: Collection[str], result: Result, numbers: Numbers, **options: Any) -> None:
+def binary(
+    names: str, accepts: Collection[str], result: Result, numbers: Numbers, *, cpu_scalars: bool = False
+) -> None:
     def with_either(input: Operand, other: Operand) -> TensorType:
         needs_tensor(input, other)
         return elementwise(input, other, accepts=accepts, result=result)
@@ -38,7 +40,7 @@ def binary(names: str, accepts: Collection[str], result: Result, numbers: Number
         return with_either(input, other)
 
     forms = {"either": with_either, "second": with_second, "neither": with_neither}
-    rule(names, **options)(forms[numbers])
+    rule(names, cpu_scalars=cpu_scalars)(forms[numbers])
 
 
 _WITH_IN_PLACE: list[tuple[str, Collection[str], Result, Numbers]] = [
@@ -54,7 +56,7 @@ _WITH_IN_PLACE: list[tuple[str, Collection[str], Result, Numbers]] = [
 for _row in _WITH_IN_PLACE:
     binary(*_row, cpu_scalars=True)
     in_place(_row[0])
-binary("logical_and logical_or logical_xor", DTYPES, "bool", "neither", cpu_scalars=True, no_grad=("other",))
+binary("logical_and logical_or logical_xor", DTYPES, "bool", "neither", cpu_scalars=True)
 binary("maximum minimum fmax fmin", ORDERED, "same", "neither", cpu_scalars=True)
 binary("nextafter igamma igammac logaddexp2", FLOATS, "same", "neither")
 binary("logaddexp", INEXACT, "same", "neither")
@@ -77,4 +79,19 @@ def isclose(
     return elementwise(input, other, result="bool")
 
 
-in_place("logical_and logical_or logical_xor nextafter igamma igammac gcd lcm heaviside")
+def _stored_truth(*operands: TensorType) -> TensorType:
+    unknown_if(any(x.requires_grad for x in operands), "{op} has no rule for a tensor that requires grad")
+    return written(operands[0], elementwise(*operands, result="bool"))
+
+
+@rule("Tensor.logical_and_ Tensor.logical_or_ Tensor.logical_xor_")
+def logical_in_place(input: TensorType, other: TensorType) -> TensorType:
+    return _stored_truth(input, other)
+
+
+@rule("Tensor.logical_not_")
+def logical_not_in_place(input: TensorType) -> TensorType:
+    return _stored_truth(input)
+
+
+in_place("nextafter igamma igammac gcd lcm heaviside")

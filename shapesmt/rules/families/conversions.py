@@ -105,7 +105,13 @@ def to_device(
 
 @_conversion_rule("to")
 def to_number(
-    input: TensorType, target: Constant, /, *flags: bool, memory_format: Format = None
+    input: TensorType,
+    target: Constant,
+    /,
+    non_blocking: bool = False,
+    copy: bool = False,
+    *,
+    memory_format: Format = None,
 ) -> TensorType:
     unknown("{op} has no rule for a number in place of a tensor")
 

@@ -30,12 +30,11 @@ _WITH_IN_PLACE: list[tuple[str, Collection[str], Result]] = [
     ("sign", ORDERED, "same"),
     ("sgn", DTYPES, "same"),
     ("bitwise_not", BITS, "same"),
-    ("logical_not", DTYPES, "bool"),
 ]
 for _row in _WITH_IN_PLACE:
     unary(*_row)
     in_place(_row[0])
-unary("isnan", DTYPES, "bool")
+unary("isnan logical_not", DTYPES, "bool")
 unary("signbit isposinf isneginf", ORDERED, "bool")
 
 
