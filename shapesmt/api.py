@@ -6,7 +6,7 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from shapesmt.analysis import axes
 from shapesmt.analysis.check import check
@@ -15,7 +15,7 @@ from shapesmt.analysis.shapes import tensor_shapes
 from shapesmt.errors import Origin, SpecError
 from shapesmt.export.explain import explain
 from shapesmt.frontends import files, saved
-from shapesmt.frontends.dsl.options import DimRange
+from shapesmt.frontends.dsl.options import DimRange, dim_overrides, override_dims
 from shapesmt.frontends.dsl.writer import to_text
 from shapesmt.frontends.logs.records import ExportLog
 from shapesmt.frontends.python import claims
@@ -27,6 +27,9 @@ from shapesmt.report.report import Report
 from shapesmt.smt import Deadline, Solver
 from shapesmt.spec.builder import Builder
 from shapesmt.spec.constraints import Constraints
+
+if TYPE_CHECKING:
+    from shapesmt.frontends.pytorch.call import ExportCall
 
 DEFAULT_TIMEOUT = 60.0
 
@@ -42,13 +45,18 @@ def _deadline(timeout: float | Deadline) -> Deadline:
 class Spec:
     """Dims with ranges, assumptions, and requirements."""
 
-    def __init__(self, constraints: Constraints | None = None, log: ExportLog | None = None) -> None:
+    def __init__(
+        self,
+        constraints: Constraints | None = None,
+        log: ExportLog | None = None,
+        call: ExportCall | None = None,
+    ) -> None:
         if not isinstance(constraints, Constraints | None):
             raise SpecError(
                 "Spec() takes no arguments; to read one, use load() or Spec.from_text()", caller()
             )
         self._constraints = constraints or Constraints(caller().file, "python")
-        self._log = log
+        self._log, self._call = log, call
         self._builder = Builder(self._constraints)
         self.ops = Ops(self._builder)
 
@@ -147,6 +155,26 @@ class Spec:
     @staticmethod
     def from_log(text: str, file: str = "<log>") -> Spec:
         return Spec(*files.read(text, file, "log", {}, (), _deadline(DEFAULT_TIMEOUT)))
+
+
+def from_torch(
+    model: Any,
+    args: tuple[Any, ...] = (),
+    kwargs: Mapping[str, Any] | None = None,
+    *,
+    dynamic_shapes: Any = None,
+    dims: Mapping[str, DimRange] | None = None,
+    timeout: float | Deadline = DEFAULT_TIMEOUT,
+) -> Spec:
+    """Traces a model over all of its branches. It takes the arguments of `torch.export.export`."""
+    from shapesmt.frontends.pytorch.call import ExportCall
+    from shapesmt.frontends.pytorch.trace import trace
+
+    call, deadline = ExportCall(model, args, dict(kwargs or {}), dynamic_shapes, caller()), _deadline(timeout)
+    overrides = dim_overrides(dims or {}, deadline)
+    constraints = trace(call, overrides, deadline)
+    override_dims(constraints, overrides)
+    return Spec(constraints, call=call)
 
 
 def load(

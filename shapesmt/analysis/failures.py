@@ -136,7 +136,14 @@ class Failures:
             for outcome in self._constraints.outcomes
             if outcome.var in used
         ]
-        return Finding(requirement.origin, filled(requirement.message, value), sizes, shapes, outcomes)
+        return Finding(
+            requirement.origin,
+            filled(requirement.message, value),
+            sizes,
+            shapes,
+            outcomes,
+            requirement.module,
+        )
 
     def open_gaps(self, result: Result) -> list[Bool]:
         """The gaps that matter: those at sizes that are not known to fail anyway."""

@@ -64,6 +64,7 @@ class Finding:
     # (name, type) of each tensor involved, and what the data-dependent ops gave, at the counterexample.
     shapes: list[tuple[str, str]]
     outcomes: list[Remark]
+    module: str = ""
 
 
 class Redeclaration(NamedTuple):

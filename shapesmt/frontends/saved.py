@@ -86,6 +86,8 @@ def _upgrade(document: dict[str, Any]) -> None:
     """Version 1 has no choices, and its tensors are on the CPU, without grad."""
     for dim in document["dims"]:
         dim.update(labels=[], is_implicit=False)
+    for requirement in document["requirements"]:
+        requirement["module"] = ""
     lists = [*document["tensors"].values(), *(item["operands"] for item in document["requirements"])]
     for _, tensor in (pair for pairs in lists for pair in pairs):
         tensor.update(device=CPU, requires_grad=False)
@@ -149,7 +151,8 @@ class _Encoder:
             "outcomes": [record(item, "var", "lower", "upper", "op", "is_loose") for item in spec.outcomes],
             "assumptions": [record(item, "condition", "text") for item in spec.assumptions],
             "requirements": [
-                record(item, "demand", "when", "message", "text", "operands") for item in spec.requirements
+                record(item, "demand", "when", "message", "text", "operands", "module")
+                for item in spec.requirements
             ],
             "hazards": [record(item, "condition", "message") for item in spec.hazards],
             "gaps": [record(item, "condition", "reason", "trusted", "only_bars_proof") for item in spec.gaps],
@@ -260,7 +263,13 @@ class _Decoder:
         operands = tuple((_typed(label, str), self._tensor(x)) for label, x in item["operands"])
         demand, when = self._condition(item, "demand"), self._condition(item, "when")
         return Requirement(
-            demand, when, self._message(item), _origin(item), _typed(item["text"], str), operands
+            demand,
+            when,
+            self._message(item),
+            _origin(item),
+            _typed(item["text"], str),
+            operands,
+            _typed(item["module"], str),
         )
 
     def constraints(self) -> Constraints:

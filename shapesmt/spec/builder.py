@@ -210,7 +210,15 @@ class Builder:
         if isinstance(answer := declared.simplify(condition), bool):
             self.gap(negate(condition) if answer else condition, _OUTSIDE, "later")
             return answer
+        for answer, other_way in ((True, negate(condition)), (False, condition)):
+            if self._is_ruled_out(other_way):
+                self.gap(other_way, _OUTSIDE, "later")
+                return answer
         return self._fork([condition, negate(condition)]) == 0
+
+    def _is_ruled_out(self, condition: Bool) -> bool:
+        """A closer look, for a front end whose paths cost more than a question to the solver does."""
+        return False
 
     def _fork(self, conditions: list[Bool]) -> int:
         """Which of these exclusive conditions holds on this path. The others are run later."""

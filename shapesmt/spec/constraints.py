@@ -20,7 +20,7 @@ U = TypeVar("U")
 # Words, with sizes among them that are filled in at a counterexample.
 Message = tuple[str | Int, ...]
 Operands = tuple[tuple[str, TensorType], ...]
-Language = Literal["spec", "python", "log"]
+Language = Literal["spec", "python", "log", "torch"]
 
 
 def check_dim_name(name: object, origin: Origin | None = None) -> None:
@@ -126,6 +126,8 @@ class Requirement:
     origin: Origin
     text: str
     operands: Operands = ()
+    # The path of the model's submodule, such as "layers.3.attention".
+    module: str = ""
 
     @property
     def condition(self) -> Bool:

@@ -69,20 +69,30 @@ class Provenance:
         if all(x in self._constants for x in tensors_in(call)):
             self._constants.update(tensors_in(result))
         key = self.dated(call), frozen(result, by_type=True)
-        if key not in self._results or self._is_overwritten(self._results[key]):
+        if key not in self._results or self.is_overwritten(self._results[key]):
             self._results[key] = result
         return self._results[key]
 
-    def _is_overwritten(self, value: object) -> bool:
+    def is_overwritten(self, value: object) -> bool:
         return any(x in self._overwritten for x in tensors_in(value))
 
     def dated(self, value: object) -> object:
         """A key for the value, which changes if the data of a tensor in it may have."""
-        return frozen(value), self.generation if self._is_overwritten(value) else None
+        return frozen(value), self.generation if self.is_overwritten(value) else None
 
     def is_constant(self, x: TensorType) -> bool:
         """Whether the sizes alone may decide its data, as they do for a causal mask."""
         return x in self._constants
+
+    def mark_constant(self, x: TensorType) -> None:
+        self._constants.add(x)
+
+    def copy_of(self, x: TensorType) -> TensorType:
+        """The same data in memory of its own."""
+        copy = replace(x)
+        self._constants.update([copy] * (x in self._constants))
+        self.elements.update({copy: self.elements[x]} if x in self.elements else {})
+        return copy
 
     def share(self, tensors: Iterable[TensorType]) -> None:
         """These may be views of one storage."""

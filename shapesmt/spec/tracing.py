@@ -71,15 +71,15 @@ def branch(condition: Bool) -> bool:
     return condition if isinstance(condition, bool) else running.get().branch(condition)
 
 
-def concrete(count: Int, what: str) -> int:
+def concrete(count: Int, what: str, limit: int = MAX_COUNT) -> int:
     """The value of a count on this path, with a path for each value that it can take."""
     if isinstance(count, int):
         return count
     low, high = 0, 1
     while not branch(count <= high):
         low, high = high + 1, 2 * high
-        if high > MAX_COUNT:
-            unknown(f"{what} can exceed {MAX_COUNT}")
+        if high > limit:
+            unknown(f"{what} can exceed {limit}")
     while low < high:
         middle = (low + high) // 2
         low, high = (low, middle) if branch(count <= middle) else (middle + 1, high)

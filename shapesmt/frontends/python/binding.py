@@ -11,7 +11,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-from shapesmt.errors import SpecError, did_you_mean
+from shapesmt.errors import Origin, SpecError, did_you_mean
 from shapesmt.frontends.python.origins import caller
 from shapesmt.frontends.python.sizes import Context, Dim, ExampleAxis, Expression, Size, dim_call
 from shapesmt.frontends.python.tensors import Tensor, adopt_type, bound_examples, run
@@ -102,6 +102,16 @@ def _ours(size: Any, unnamed: str) -> Any:
     Dim(name)  # checks the name
     dim = DimDeclaration(name, extent, caller(), dim_call(name, extent), admits_zero=not low)
     return Size(term_of(dim.var), Context({name: dim}))
+
+
+def torch_dim(mark: Any, unnamed: str, origin: Origin) -> Size:
+    """One of torch's Dims or hints, as a size over its root."""
+    size = _ours(mark, unnamed)
+    if not isinstance(size, Size):
+        raise SpecError(
+            f"an axis must be marked with a Dim, an integer or None, not {describe(mark)}", origin
+        )
+    return size
 
 
 def _children(value: Any) -> dict[Any, Any] | None:

@@ -1,0 +1,179 @@
+"""The arguments of `torch.export.export`: a model, example inputs, and the dims of their axes."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import torch
+
+from shapesmt.errors import Origin, SpecError
+from shapesmt.frontends.python.binding import torch_dim
+from shapesmt.frontends.python.sizes import Context, Size
+from shapesmt.frontends.pytorch import private
+from shapesmt.spec.constraints import DimDeclaration
+from shapesmt.terms import Int, evaluate
+
+
+@dataclass(frozen=True)
+class Input:
+    """A tensor among the inputs, or an integer that is marked dynamic; its one size is then its value."""
+
+    name: str
+    example: Any
+    sizes: tuple[Int, ...]
+    # The user's own Dim or hint, by axis.
+    marks: Mapping[int, Any]
+
+
+class MalformedShapes(SpecError):
+    """`dynamic_shapes` does not fit the inputs."""
+
+
+@dataclass
+class ExportCall:
+    model: Any
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+    dynamic_shapes: Any
+    # Where the call is, and its other keyword arguments.
+    origin: Origin
+    options: dict[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.model, torch.nn.Module):
+            raise SpecError(
+                f"the model must be a torch.nn.Module, not a {type(self.model).__name__}", self.origin
+            )
+        if not isinstance(self.args, tuple):
+            raise SpecError("args must be a tuple of example inputs; for one input write (x,)", self.origin)
+
+    @cached_property
+    def named_inputs(self) -> dict[str, Any]:
+        try:
+            return private.named_inputs(self.model, self.args, self.kwargs)
+        except TypeError as error:
+            raise SpecError(
+                f"the example inputs do not fit the model's forward: {error}", self.origin
+            ) from None
+
+    @cached_property
+    def _bound(self) -> tuple[list[Input | None], dict[str, DimDeclaration]]:
+        leaves = private.flatten_with_paths(self.named_inputs)[0]
+        marks, context, by_leaf, names = self._marks(), Context(), dict[object, Input](), set[str]()
+        order = {id(leaf): i for i, leaf in enumerate(private.tree_leaves((self.args, self.kwargs)))}
+        for path, leaf in leaves:
+            is_tensor = isinstance(leaf, torch.Tensor)
+            own = marks.get(id(leaf), {})
+            if (is_tensor or own) and id(leaf) not in by_leaf and id(leaf) in order:
+                name = _name(path, names)
+                sizes: list[Any] = list(leaf.shape) if is_tensor else [leaf]
+                for axis, mark in own.items():
+                    size: Size = torch_dim(mark, f"{name}_{axis}" if is_tensor else name, self.origin)
+                    sizes[axis], context = size.value, self._joined(context, size.context)
+                by_leaf[id(leaf)] = Input(name, leaf, tuple(sizes), own)
+        flat = private.tree_leaves((self.args, self.kwargs))
+        integers = [id(leaf) for leaf in flat if type(leaf) is int and id(leaf) in by_leaf]
+        if len(integers) > len(set(integers)):
+            raise SpecError("give each dynamic integer input an example value of its own", self.origin)
+        dims = {name: replace(dim, origin=self.origin) for name, dim in context.dims.items()}
+        return [by_leaf.get(id(leaf)) for leaf in flat], dims
+
+    def _joined(self, first: Context, second: Context) -> Context:
+        try:
+            return Context({**first.dims, **(first | second).dims})
+        except SpecError as error:
+            raise MalformedShapes(error.cause, self.origin) from None
+
+    def _marks(self) -> dict[int, dict[int, Any]]:
+        """For the id of each input, its dynamic axes."""
+        shapes, marks = self.dynamic_shapes, dict[int, dict[int, Any]]()
+
+        def visit(path: Any, leaf: Any, shape: Any) -> None:
+            if isinstance(leaf, torch.Tensor):
+                pairs = shape.items() if isinstance(shape, dict) else enumerate(shape or ())
+                own = {axis % leaf.ndim: mark for axis, mark in pairs if -leaf.ndim <= axis < leaf.ndim}
+            else:
+                own = {0: shape} if type(leaf) is int else {}
+            marks.setdefault(id(leaf), {}).update(
+                {axis: mark for axis, mark in own.items() if _is_dynamic(mark)}
+            )
+
+        try:
+            if hasattr(shapes, "dynamic_shapes"):  # a ShapesCollection, or AdditionalInputs
+                shapes = shapes.dynamic_shapes(self.model, self.args, self.kwargs)
+            if shapes:
+                private.pair_with_shapes(visit, self.named_inputs, shapes)
+        except SpecError:
+            raise
+        except (RuntimeError, ValueError, TypeError, LookupError, AssertionError) as error:
+            cause = re.sub(r"\s*For more information about this error.*", "", str(error), flags=re.DOTALL)
+            raise MalformedShapes(f"dynamic_shapes does not fit the inputs: {cause}", self.origin) from None
+        return marks
+
+    @property
+    def leaves(self) -> list[Input | None]:
+        """One for each leaf of `(args, kwargs)` in pytree order; None for a plain value."""
+        return self._bound[0]
+
+    @property
+    def inputs(self) -> list[Input]:
+        return list({id(leaf): leaf for leaf in self.leaves if leaf}.values())
+
+    @property
+    def dims(self) -> dict[str, DimDeclaration]:
+        return self._bound[1]
+
+    def with_inputs(self, make: Any) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        """New `(args, kwargs)` of the same structure, with `make(input)` for each Input."""
+        flat, structure = private.tree_flatten((self.args, self.kwargs))
+        made = {id(given): make(given) for given in self.inputs}
+        leaves = [made[id(given)] if given else leaf for given, leaf in zip(self.leaves, flat, strict=True)]
+        rebuilt: tuple[tuple[Any, ...], dict[str, Any]] = private.tree_unflatten(leaves, structure)
+        return rebuilt
+
+    def inputs_at(self, sizes: Mapping[str, int]) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        """Copies of the examples, repeated or cut to these values of the dims."""
+        point = {dim.var: sizes[name] for name, dim in self.dims.items()}
+        return self.with_inputs(
+            lambda given: _resized(given.example, [evaluate(n, point) for n in given.sizes])
+        )
+
+
+def _is_dynamic(mark: Any) -> bool:
+    return (
+        mark is not None
+        and not isinstance(mark, int)
+        and getattr(getattr(mark, "type", None), "name", "") != "STATIC"
+    )
+
+
+def _name(path: Any, taken: set[str]) -> str:
+    name = "_".join(re.sub(r"\W+", "_", str(key)).strip("_") for key in path)
+    while name in taken:
+        name += "_"
+    taken.add(name)
+    return name
+
+
+def memory_order(example: Any) -> list[int]:
+    """The axes of an example, outermost first."""
+    axes = list(range(example.ndim))
+    order = sorted(axes, key=lambda axis: -example.stride(axis))
+    return order if not example.is_contiguous() and example.permute(order).is_contiguous() else axes
+
+
+def _resized(example: Any, sizes: list[int]) -> Any:
+    if not isinstance(example, torch.Tensor):
+        return sizes[0]
+    result = torch.empty_permuted(sizes, memory_order(example), dtype=example.dtype, device=example.device)
+    if not example.numel():
+        return result.zero_()
+    source = example.detach()
+    for axis, size in enumerate(sizes):
+        if size != source.shape[axis]:
+            source = source.index_select(axis, torch.arange(size, device=source.device) % source.shape[axis])
+    return result.copy_(source)

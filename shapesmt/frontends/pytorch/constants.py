@@ -1,0 +1,129 @@
+"""The real tensors that a trace meets: weights, buffers, and small results of ops on those.
+
+A small op on constants is simply run, so that a table of indices or a stored length has its true value.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import torch
+
+from shapesmt.errors import SpecError
+from shapesmt.frontends.pytorch import private
+from shapesmt.frontends.pytorch.tensors import device_of
+from shapesmt.rules import calls
+from shapesmt.spec.builder import running
+from shapesmt.spec.dtypes import INTEGERS, dtype_named
+from shapesmt.spec.tensor import ANY_VALUES, Layout, TensorType, Values
+from shapesmt.spec.tracing import unknown
+
+MAX_FOLDED = 1 << 16
+# A table up to this size is followed element by element, and a larger one by its range.
+_MAX_LISTED = 32
+META_NOTE = "Integer buffers on the meta device have no data, and are taken to be valid as indices."
+
+
+def plain_type(tensor: Any) -> TensorType:
+    try:
+        dtype, device = dtype_named(tensor.dtype), device_of(tensor.device)
+    except SpecError as error:
+        unknown(f"a tensor here has an {error.cause.partition(';')[0]}")
+    if (
+        tensor.layout is not torch.strided
+        or tensor.is_nested
+        or type(tensor) not in (torch.Tensor, torch.nn.Parameter)
+    ):
+        unknown(f"a {type(tensor).__name__} of {tensor.layout} cannot be followed")
+    shape, strides, span = tuple(tensor.shape), tensor.stride(), 1
+    is_plain = True
+    for size, stride in zip(reversed(shape), reversed(strides), strict=True):
+        is_plain, span = is_plain and stride == span, span * max(size, 1)
+    return TensorType(shape, dtype, None if is_plain else Layout(strides), device=device)
+
+
+class Constants:
+    """For one run. `plain_types` outlives it, since a run changes no tensor that it did not make."""
+
+    def __init__(self, plain_types: dict[int, tuple[Any, TensorType]]) -> None:
+        self._plain_types = plain_types
+        # The tensor is kept so that its id stays its own.
+        self._types: dict[int, tuple[Any, TensorType]] = {}
+        self._by_storage: dict[int, list[TensorType]] = {}
+        self._made: dict[int, Any] = {}
+
+    def type_of(self, tensor: Any) -> TensorType:
+        if id(tensor) not in self._types:
+            storage, provenance = (
+                private.storage_of(tensor) if tensor.layout is torch.strided else 0,
+                running.get().provenance,
+            )
+            if storage in self._made or id(tensor) not in self._plain_types:
+                self._plain_types[id(tensor)] = tensor, plain_type(tensor)
+            known = replace(self._plain_types[id(tensor)][1])
+            sharers = self._by_storage.setdefault(storage, [])
+            if not any(map(provenance.is_overwritten, sharers)):
+                known = _with_values(tensor, known)
+            sharers.append(known)
+            if len(sharers) > 1:
+                provenance.share(sharers)
+            self._types[id(tensor)] = tensor, known
+        return self._types[id(tensor)][1]
+
+    def update(self, tensor: Any, known: TensorType) -> None:
+        """An op has written to it, in the trace only."""
+        self._types[id(tensor)] = tensor, known
+
+    def is_changed(self, tensor: Any) -> bool:
+        provenance = running.get().provenance
+        if not provenance.generation or tensor.layout is not torch.strided:
+            return False
+        return any(map(provenance.is_overwritten, self._by_storage.get(private.storage_of(tensor), ())))
+
+    def can_read(self, tensor: Any) -> bool:
+        is_small = tensor.numel() <= (MAX_FOLDED // 16 if tensor.is_floating_point() else MAX_FOLDED)
+        return (
+            type(tensor) is torch.Tensor and is_small and not tensor.is_meta and not self.is_changed(tensor)
+        )
+
+    def can_write(self, tensor: Any) -> bool:
+        """Only to what this run has made, and only before any type has been drawn from its data."""
+        storage = private.storage_of(tensor)
+        return storage in self._made and storage not in self._by_storage
+
+    def note_results(self, results: list[Any], arguments: list[Any]) -> None:
+        given = {private.storage_of(tensor) for tensor in arguments if tensor.layout is torch.strided}
+        for tensor in results:
+            if tensor.layout is torch.strided and (storage := private.storage_of(tensor)) not in given:
+                self._made[storage] = tensor
+
+
+def _with_values(tensor: Any, known: TensorType) -> TensorType:
+    builder = running.get()
+    if known.dtype not in ("bool", *INTEGERS) or not tensor.numel():
+        return known
+    if tensor.is_meta:
+        if known.dtype != "bool" and META_NOTE not in builder.constraints.notes:
+            builder.constraints.notes.append(META_NOTE)
+        return replace(known, values=None)
+    described = _described(tensor, known) if known.layout is None or tensor.numel() <= _MAX_LISTED else None
+    if described is not None and described.key[:3] == known.key[:3]:
+        return builder.provenance.copy_of(described)
+    low, high = int(tensor.min()), int(tensor.max())
+    result = replace(known, values=ANY_VALUES if known.dtype == "bool" else Values(low, high, low == high))
+    builder.provenance.mark_constant(result)
+    return result
+
+
+def _described(tensor: Any, known: TensorType) -> Any:
+    """The same data as the result of an op, if that can say exactly where each value is."""
+    options, flat = {"dtype": known.dtype, "device": known.device}, tensor.reshape(-1)
+    first, count = flat[0].item(), len(flat)
+    if bool((flat == first).all()):
+        return calls.apply("full", [known.shape, first], options)
+    if known.dtype != "bool" and bool((flat.diff() == 1).all()):
+        return calls.apply(
+            "view", [calls.apply("arange", [first, first + count], options), known.shape], {}, method=True
+        )
+    return calls.apply("tensor", [tensor.tolist()], options) if count <= _MAX_LISTED else None

@@ -1,0 +1,197 @@
+"""The builder of a trace. It finds places on Python's stack, and lets the solver prune branches."""
+
+from __future__ import annotations
+
+import linecache
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from types import FrameType
+from typing import Any
+
+import torch
+
+import shapesmt
+from shapesmt.errors import Origin
+from shapesmt.smt import OutOfTime, Solver, Undecided
+from shapesmt.smt.problem import connected, flatten
+from shapesmt.spec.builder import Builder, Doubts, PathEnds
+from shapesmt.spec.constraints import Constraints, Gap, Message, Outcome
+from shapesmt.spec.provenance import Provenance
+from shapesmt.terms import (
+    Bool,
+    Formula,
+    Int,
+    Term,
+    any_of,
+    both,
+    floordiv,
+    implies,
+    maximum,
+    minimum,
+    negate,
+    substitute,
+    variables_of,
+    walk,
+)
+from shapesmt.terms.polynomial import split_linear
+
+_OURS, _TORCH = (str(Path(module.__file__ or "").parent / "_")[:-1] for module in (shapesmt, torch))
+DATA_PROMISE = "The data is taken to pass the model's own checks on it, such as the one at {}."
+
+
+class Stopped(BaseException):
+    """The time is up. Not an Exception, so that the model does not catch it."""
+
+
+def depends_on_data(condition: object) -> bool:
+    return isinstance(condition, Formula) and any(v.role == "outcome" for v in condition.variables)
+
+
+def _candidates(condition: Bool, outcome: Outcome) -> list[Int]:
+    """Values within the outcome's bounds, among which one that satisfies the condition is likely to be."""
+    tests = (node.args[0] for node in walk([condition]) if node.op in (">=", "==", "!="))
+    splits = (split for term in tests if (split := split_linear(term, outcome.var)))
+    roots = [floordiv(-rest, slope) for slope, rest in splits if outcome.var not in variables_of(slope, rest)]
+    near = [maximum(root + shift, outcome.lower) for root in (outcome.lower, *roots) for shift in (0, 1)]
+    return near if outcome.upper is None else [outcome.upper, *(minimum(n, outcome.upper) for n in near)]
+
+
+class Explorer(Builder):
+    def __init__(self, constraints: Constraints, solver: Solver, model: Any) -> None:
+        super().__init__(constraints)
+        self._solver, self._model = solver, model
+        self._module_paths: dict[int, str] = {}
+        self._answers: dict[object, bool] = {}
+        self._forks: dict[tuple[int, ...], list[Bool]] = {}
+        self.on_step = self._check_time
+        # Frames from this one outwards are the caller's, not the model's.
+        self.outermost: FrameType | None = None
+        self.start_run()
+
+    def start_run(self) -> None:
+        """Each run starts afresh, so that it meets the same forks."""
+        self.provenance = Provenance()
+        self._passed: dict[Bool, None] = {}
+        self._counts: dict[object, Term] = {}
+        # The path before the latest fork and the way that it took, unless an op has run since.
+        self.latest_fork: tuple[Bool, Bool] = (True, True)
+
+    def _check_time(self) -> None:
+        try:
+            self._solver.deadline.remaining()
+        except OutOfTime as error:
+            raise Stopped(str(error)) from None
+
+    def _stack(self) -> Iterator[tuple[FrameType, int]]:
+        frame: FrameType | None = sys._getframe(1)
+        while frame is not None and frame is not self.outermost:
+            yield frame, frame.f_lineno
+            frame = frame.f_back
+
+    def place(self, stack: list[tuple[FrameType, int]] | None = None) -> tuple[Origin, str]:
+        """The innermost line of the model's own code, and the path of the innermost module."""
+        self._module_paths = self._module_paths or {id(m): name for name, m in self._model.named_modules()}
+        frames = [
+            (f, line) for f, line in stack or self._stack() if not f.f_code.co_filename.startswith(_OURS)
+        ]
+        own = [(f, line) for f, line in frames if not f.f_code.co_filename.startswith(_TORCH)] or frames
+        selves = (id(f.f_locals.get("self")) for f, _ in frames if f.f_code.co_varnames[:1] == ("self",))
+        module = next((self._module_paths[key] for key in selves if key in self._module_paths), "")
+        if not own:
+            return Origin(self.constraints.file), module
+        file, line = own[0][0].f_code.co_filename, own[0][1]
+        return Origin(file, line, source=linecache.getline(file, line).rstrip("\n")), module
+
+    def _locate(self, stack: list[tuple[FrameType, int]] | None = None) -> str:
+        self.origin, module = self.place(stack)
+        self.text = self.origin.source.strip() or self.op
+        return module
+
+    def require(
+        self, demand: Bool, message: Message, stack: list[tuple[FrameType, int]] | None = None
+    ) -> None:
+        if demand in self._passed:  # a repeated layer cannot be the first to fail
+            self._remember(self.require, demand, message)
+            return
+        self._passed[demand] = None
+        count, module = len(self.constraints.requirements), self._locate(stack)
+        try:
+            super().require(demand, message)
+        finally:
+            if module and len(self.constraints.requirements) > count:
+                self.constraints.requirements[-1] = replace(self.constraints.requirements[-1], module=module)
+
+    def hazard(self, condition: Bool, message: Message) -> None:
+        if self._is_new("place of hazard", condition, self.path):
+            self._locate()
+        super().hazard(condition, message)
+
+    def gap(self, condition: Bool, reason: str, doubts: Doubts = None) -> None:
+        if condition is not False and self._is_new("place of gap", condition, reason, self.path):
+            self._locate()
+        super().gap(condition, reason, doubts)
+
+    def outcome(self, lower: Int, upper: Int | None, subject: object = None, is_loose: bool = False) -> Term:
+        """A subject is known only within a run, so across runs the order of drawing identifies an outcome."""
+        key = self.provenance.dated(subject)
+        if subject is None or key not in self._counts:
+            self._locate()
+            self._counts[key] = super().outcome(lower, upper, None, is_loose)
+        else:
+            self._effects = None  # what gave this outcome must not be replayed for other data
+        return self._counts[key]
+
+    def _is_ruled_out(self, condition: Bool) -> bool:
+        key = (condition, self.path, len(self._passed))
+        if key not in self._answers:
+            known = flatten([condition, *self.constraints.declared(), self.path, *self._passed]) or []
+            own = set(variables_of(condition))
+            linked = [f for group in connected(known) if any(f.variables & own for f in group) for f in group]
+            self._answers[key] = False
+            with suppress(Undecided):
+                self._answers[key] = bool(known) and self._solver.find(linked, quick=True) is None
+        return self._answers[key]
+
+    def _fork(self, conditions: list[Bool]) -> int:
+        earlier = self._forks.setdefault(tuple(self._path.choices), conditions)
+        if earlier[0] is not conditions[0]:
+            self.give_up(True, "the model takes other branches each time that it is run", self.place()[0])
+            raise PathEnds(failed=False)
+        before, index = self.path, super()._fork(conditions)
+        self.latest_fork = before, conditions[index]
+        return index
+
+    def give_up(self, condition: Bool, reason: str, origin: Origin) -> None:
+        """Whatever the path, these sizes are not known to work."""
+        self.constraints.gaps.append(Gap(condition, reason, origin))
+
+    def promise(self, condition: Bool, path: Bool, stack: list[tuple[FrameType, int]] | None = None) -> None:
+        """The model checks its data, which is taken to pass; unless, at some size, no data can."""
+        used = [o for o in reversed(self.constraints.outcomes) if o.var in variables_of(condition)]
+        possible = condition
+        for outcome in used:
+            possible = any_of(substitute(possible, {outcome.var: n}) for n in _candidates(possible, outcome))
+        here, self._path.taken = self._path.taken, path
+        try:
+            self.require(possible, ("no data can pass this check",), stack)
+        finally:
+            self._path.taken = here
+        assumed = implies(both(path, possible), condition)
+        if self._is_new("promise", assumed):
+            self._locate(stack)
+            self.assume(assumed)
+            if self._is_new("note on promises"):
+                self.constraints.notes.append(DATA_PROMISE.format(self.origin))
+
+    def raised(self, error: Exception, stack: list[tuple[FrameType, int]]) -> None:
+        """The model's own Python raises on this path."""
+        before, way = self.latest_fork
+        is_deliberate = self.place(stack)[0].source.lstrip().startswith(("raise", "assert"))
+        if depends_on_data(way) and is_deliberate:
+            self.promise(negate(way), before, stack)
+        cause = " ".join(str(error).split())[:300]
+        self.operands = ()
+        self.require(False, (f"the model raises {type(error).__name__}" + f": {cause}" * bool(cause),), stack)

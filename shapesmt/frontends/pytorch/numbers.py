@@ -1,0 +1,287 @@
+"""Stand-ins for the ints, floats and bools that a model computes from sizes.
+
+They derive from torch's symbolic types, which its argument parser lets through. They also pass for the plain
+types in `isinstance`, so that the model takes the branches that it takes in eager mode.
+"""
+
+from __future__ import annotations
+
+import math
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from contextvars import ContextVar
+from functools import partial
+from numbers import Integral
+from numbers import Real as RealNumber
+from types import FrameType
+from typing import Any, Protocol
+
+import torch
+
+from shapesmt.errors import LimitError, SpecError
+from shapesmt.frontends.pytorch.explorer import Explorer, depends_on_data
+from shapesmt.spec import arithmetic, tracing
+from shapesmt.spec.arithmetic import Scalar
+from shapesmt.spec.builder import MAX_PATHS
+from shapesmt.terms import (
+    Bool,
+    Formula,
+    Node,
+    Real,
+    Term,
+    evaluate,
+    negate,
+    show,
+    term_of,
+    variables_of,
+)
+from shapesmt.terms.floats import to_float
+
+
+class Run(Protocol):
+    """One run of the model."""
+
+    explorer: Explorer
+    may_be_cached: bool
+
+    def wants_symbolic_builtins(self, namespace: dict[str, Any]) -> None: ...
+
+
+active: ContextVar[Run | None] = ContextVar("active", default=None)
+_STALE = "the model uses a value that it kept from an earlier run"
+
+
+def wrap(value: Any) -> Any:
+    if not isinstance(value, Node):
+        return value
+    if isinstance(value, Formula):
+        # Only a condition on data waits, since `torch._check` makes a promise of it.
+        return Truth(value) if depends_on_data(value) else tracing.branch(value)
+    return Size(value) if isinstance(value, Term) else Fraction(value)
+
+
+def bare(value: Any) -> Any:
+    """The term of a stand-in, a plain number, or None for anything else."""
+    if type(value) in (Size, Fraction, Truth):
+        if value.run is not active.get():
+            tracing.unknown(_STALE)
+        return value.value
+    if isinstance(value, int | float):
+        return float(value) if isinstance(value, float) else value
+    return (
+        int(value) if isinstance(value, Integral) else float(value) if isinstance(value, RealNumber) else None
+    )
+
+
+def need(condition: Bool, problem: str, *, raises: bool = True) -> None:
+    if raises:
+        tracing.require(condition, "this {}", problem)
+    else:
+        tracing.unknown_if(negate(condition), f"this {problem}")
+
+
+def compute(operation: Callable[..., Scalar], *operands: Any) -> Any:
+    values = [*map(bare, operands)]
+    if any(value is None for value in values):
+        return NotImplemented
+    try:
+        return wrap(operation(*values))
+    except SpecError as error:
+        tracing.unknown(error.cause)
+
+
+def _binary(symbol: str, a: Scalar, b: Scalar) -> Scalar:
+    if symbol == "//" and (isinstance(a, float | Real) or isinstance(b, float | Real)):
+        return (
+            to_float(arithmetic.to_integer("floor", arithmetic.binary("/", a, b, need)))
+            if _is_exact(a, b)
+            else _plain(a) // _plain(b)
+        )
+    if symbol == "%" and (isinstance(a, float | Real) or isinstance(b, float | Real)):
+        return _plain(a) % _plain(b)
+    return arithmetic.binary(symbol, a, b, need)
+
+
+def _is_exact(a: Scalar, b: Scalar) -> bool:
+    """Whether Python's floor division of floats is the floor of their quotient."""
+    return isinstance(b, int | float) and b > 0 and math.frexp(b)[0] == 0.5
+
+
+def _plain(value: Scalar) -> Any:
+    """The value on this path, with a path for each value that it can take."""
+    if isinstance(value, Formula):
+        return tracing.branch(value)
+    if isinstance(value, Real):
+        return evaluate(value, {v: _plain(term_of(v)) for v in variables_of(value)})
+    if not isinstance(value, Term):
+        return value
+    if tracing.branch(value < 0):
+        return -_plain(-value)
+    return tracing.concrete(value, "a size that is used as a plain number", limit=MAX_PATHS)
+
+
+def _caller() -> FrameType:
+    frame = sys._getframe(1)
+    while frame.f_back and frame.f_globals is globals():
+        frame = frame.f_back
+    return frame
+
+
+class _StandIn:
+    def __init__(self, value: Any) -> None:
+        self.value, self.run = value, active.get()
+
+    @property
+    def node(self) -> _Node:
+        return _Node(self)
+
+    def plain(self) -> Any:
+        """Python wants a real number. Where it is the model that asks, its file can do without one."""
+        if self.run is None or self.run is not active.get():
+            raise TypeError(f"`{self}` is a symbolic size, which outlived the trace that made it")
+        self.run.wants_symbolic_builtins(_caller().f_globals)
+        return _plain(self.value)
+
+    def _binary(self, symbol: str, other: Any, *, reflected: bool = False) -> Any:
+        if isinstance(other, complex):
+            return getattr(complex(other), f"__{'' if reflected else 'r'}{_NAMES[symbol]}__")(self.plain())
+        return compute(partial(_binary, symbol), *((other, self) if reflected else (self, other)))
+
+    def _compare(self, symbol: str, other: Any) -> Any:
+        if self.run is not active.get():
+            return NotImplemented  # it was left behind, as the key of a cache
+        frame = _caller()
+        if self.run and not {"min", "max"}.isdisjoint(frame.f_code.co_names):
+            self.run.wants_symbolic_builtins(frame.f_globals)
+        return compute(partial(arithmetic.compare, symbol), self, other)
+
+    def _rounded(self, mode: str) -> Any:
+        return compute(partial(arithmetic.to_integer, mode), self)
+
+    def __round__(self, digits: int | None = None) -> Any:
+        return self._rounded("round") if digits is None else round(self.plain(), digits)
+
+    def __divmod__(self, other: Any) -> Any:
+        return self._binary("//", other), self._binary("%", other)
+
+    def __rdivmod__(self, other: Any) -> Any:
+        return self._binary("//", other, reflected=True), self._binary("%", other, reflected=True)
+
+    def __neg__(self) -> Any:
+        return compute(arithmetic.negative, self)
+
+    def __pos__(self) -> Any:
+        return self
+
+    def __abs__(self) -> Any:
+        return compute(arithmetic.absolute, self)
+
+    def __bool__(self) -> bool:
+        return tracing.branch(arithmetic.truth(bare(self)))
+
+    def __int__(self) -> int:
+        whole = self._rounded("trunc")
+        return int(whole.plain() if isinstance(whole, _StandIn) else whole)
+
+    def __float__(self) -> float:
+        return float(self.plain())
+
+    def __hash__(self) -> int:
+        if self.run is None or self.run is not active.get():
+            return id(self)
+        self.run.may_be_cached = True
+        return hash(_plain(self.value))
+
+    def __repr__(self) -> str:
+        with suppress(LimitError):
+            return show(self.value)
+        return "..."
+
+    __str__ = __repr__
+
+    def __format__(self, format_spec: str) -> str:
+        return repr(self)
+
+    def __deepcopy__(self, memo: object) -> Any:
+        return self
+
+    def __copy__(self) -> Any:
+        return self
+
+
+_NAMES = {
+    "+": "add", "-": "sub", "*": "mul", "/": "truediv", "//": "floordiv", "%": "mod", "**": "pow", "&": "and",
+    "|": "or", "^": "xor", "<<": "lshift", ">>": "rshift",
+}  # fmt: skip
+
+
+def _method(function: Callable[..., Any], *bound: Any, **keywords: Any) -> Callable[..., Any]:
+    return lambda self, *args: function(self, *bound, *args, **keywords)
+
+
+for _symbol, _name in _NAMES.items():
+    setattr(_StandIn, f"__{_name}__", _method(_StandIn._binary, _symbol))
+    setattr(_StandIn, f"__r{_name}__", _method(_StandIn._binary, _symbol, reflected=True))
+for _symbol, _compare in arithmetic.COMPARISONS.items():
+    setattr(_StandIn, f"__{_compare.__name__}__", _method(_StandIn._compare, _symbol))
+for _mode in ("floor", "ceil", "trunc"):
+    setattr(_StandIn, f"__{_mode}__", _method(_StandIn._rounded, _mode))
+
+
+class Size(_StandIn, torch.SymInt):  # type: ignore[misc]
+    __class__ = property(lambda self: int)  # type: ignore[assignment]
+
+    def __index__(self) -> int:
+        return int(self.plain())
+
+    def __invert__(self) -> Any:
+        return self._binary("-", -1, reflected=True)
+
+    def bit_length(self) -> int:
+        return int(self.plain()).bit_length()
+
+
+class Fraction(_StandIn, torch.SymFloat):  # type: ignore[misc]
+    __class__ = property(lambda self: float)  # type: ignore[assignment]
+
+    def is_integer(self) -> Any:
+        return self._compare("==", self._rounded("floor"))
+
+
+class Truth(_StandIn, torch.SymBool):  # type: ignore[misc]
+    __class__ = property(lambda self: bool)  # type: ignore[assignment]
+
+    def __index__(self) -> int:
+        return int(bool(self))
+
+
+class _Node:
+    """What torch's own Python asks of a symbolic number."""
+
+    def __init__(self, number: _StandIn) -> None:
+        self._number = number
+
+    def expect_true(self, file: str, line: int) -> bool:
+        condition, run = bare(self._number), self._number.run
+        assert run is not None
+        run.explorer.promise(condition, run.explorer.path)
+        return True
+
+    def guard_bool(self, file: str = "", line: int = 0) -> bool:
+        return bool(self._number)
+
+    guard_or_false = guard_or_true = guard_size_oblivious = bool_ = guard_bool
+
+    def guard_int(self, file: str = "", line: int = 0) -> Any:
+        return self._number.plain()
+
+    guard_float = int_ = guard_int
+
+    def is_nested_int(self) -> bool:
+        return False
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__"):
+            raise AttributeError(name)
+        tracing.unknown(f"this reaches into torch's own symbolic sizes (`{name}`)")

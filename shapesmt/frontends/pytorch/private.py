@@ -1,0 +1,104 @@
+"""Every use of torch's private API."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Any
+
+import torch
+from torch.utils import _pytree
+
+tree_flatten, tree_unflatten, tree_leaves = _pytree.tree_flatten, _pytree.tree_unflatten, _pytree.tree_leaves
+flatten_with_paths = _pytree.tree_flatten_with_path
+no_torch_function = torch._C._disabled_torch_function_impl
+Operator = (torch._ops.OpOverload, torch._ops.OpOverloadPacket)
+HigherOrderOperator = torch._ops.HigherOrderOperator
+
+
+def empty_shell(kind: type, dtype: Any, device: Any) -> Any:
+    """A tensor without data, which asks its class for its sizes if C++ ever wants them."""
+    return torch.Tensor._make_wrapper_subclass(
+        kind, (), dtype=dtype, device=device, dispatch_sizes_strides_policy="sizes"
+    )
+
+
+def named_inputs(model: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
+    from torch.export.dynamic_shapes import _combine_args
+
+    return dict(_combine_args(model, args, kwargs))
+
+
+def pair_with_shapes(
+    visit: Callable[[Any, Any, Any], None], inputs: dict[str, Any], dynamic_shapes: Any
+) -> None:
+    """Calls `visit(path, input, its shape spec)`, after torch.export's checks on the structure."""
+    from torch.export.dynamic_shapes import _check_dynamic_shapes, _tree_map_with_path
+
+    _check_dynamic_shapes(inputs, dynamic_shapes)
+    tree = inputs if isinstance(dynamic_shapes, dict) else type(dynamic_shapes)(inputs.values())
+    _tree_map_with_path(visit, tree, dynamic_shapes, tree_name="inputs")
+
+
+def storage_of(tensor: Any) -> int:
+    return int(tensor.untyped_storage()._cdata)
+
+
+def operator_name(op: Any) -> tuple[str, str]:
+    """(namespace, name), without the overload."""
+    namespace, _, name = getattr(op, "overloadpacket", op)._qualified_op_name.partition("::")
+    return namespace, name
+
+
+def _overload(op: Any) -> Any:
+    return op if isinstance(op, torch._ops.OpOverload) else getattr(op, op.overloads()[0])
+
+
+def python_body(op: Any) -> Any:
+    """The CPU kernel of a custom op, if it is written in Python."""
+    from torch._library.custom_ops import OPDEFS
+
+    definition = OPDEFS.get("::".join(operator_name(op)))
+    # A kernel that is registered later may take the first one's place on the CPU.
+    return definition._init_fn if definition and list(definition._backend_fns) in ([None], ["cpu"]) else None
+
+
+def fake_kernel(op: Any) -> Any:
+    from torch._library.simple_registry import singleton
+
+    return singleton.find(_overload(op).name()).fake_impl.kernel
+
+
+def decomposition(op: Any) -> Any:
+    from torch._decomp import decomposition_table
+
+    return decomposition_table.get(op) if isinstance(op, torch._ops.OpOverload) else None
+
+
+def fake_context(context: object) -> AbstractContextManager[None]:
+    """What `torch.library.get_ctx()` gives a fake kernel."""
+    from torch._library.fake_impl import set_ctx_getter
+
+    manager: AbstractContextManager[None] = set_ctx_getter(lambda: context)
+    return manager
+
+
+def scripted_source(function: Any) -> Any:
+    """The Python function that `torch.jit.script` compiled."""
+    return getattr(function, "_torchdynamo_inline", None)
+
+
+@contextmanager
+def eager() -> Iterator[None]:
+    """Compiled modules, and `torch.cond`, run as plain Python."""
+
+    def cond(pred: Any, true_fn: Any, false_fn: Any, operands: Any = ()) -> Any:
+        return (true_fn if pred else false_fn)(*operands)
+
+    original, torch.cond = torch.cond, cond
+    try:
+        with torch.compiler.set_stance("force_eager") if "torch._dynamo" in sys.modules else nullcontext():
+            yield
+    finally:
+        torch.cond = original
