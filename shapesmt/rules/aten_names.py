@@ -55,7 +55,7 @@ _SAME_IN_PLACE = """
     float_power floor floor_divide fmod frac gcd ge greater greater_equal gt heaviside hypot i0 igamma
     igammac index_add index_copy index_fill index_reduce lcm ldexp le leaky_relu lerp less less_equal lgamma
     log log10 log1p log2 logical_and logical_not logical_or logical_xor logit lt masked_fill masked_scatter
-    mul multiply mvlgamma nan_to_num ne neg negative nextafter normal not_equal polygamma pow put rad2deg
+    mul multiply mvlgamma nan_to_num ne neg negative nextafter normal not_equal pow put rad2deg
     reciprocal relu remainder renorm round rsqrt scatter scatter_add scatter_reduce sgn sigmoid sign sin
     sinc sinh sqrt square squeeze sub subtract swapaxes swapdims t tan tanh transpose tril triu true_divide
     trunc unsqueeze xlogy
@@ -94,6 +94,7 @@ _RENAMED = {
     "numpy_T": "Tensor.T",
     "sym_is_contiguous": "Tensor.is_contiguous", "sym_numel": "numel", "sym_size": "Tensor.size",
     "sym_storage_offset": "Tensor.storage_offset", "sym_stride": "Tensor.stride", "where": "where",
+    "polygamma": "polygamma", "polygamma_": "Tensor.polygamma_",
 }  # fmt: skip
 # `aten.name_` is `aten.name` with `inplace=True`.
 _FLAGGED = """

@@ -113,6 +113,8 @@ def _samples(name, entries, dtype):
 
 def aten_entries(entries):
     """For the names that have none yet, or that have calls in aten_calls.py."""
+    with _Recorder(None):  # torch sets itself up on first use, which each process would repeat
+        torch.empty(0)
     taken = {entry.rule for entry in entries}
     names = [name for name in RULES if name.startswith(("aten.", "prim.")) and name not in taken]
     for name in dict.fromkeys([*names, *_written()]):
