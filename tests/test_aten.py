@@ -12,6 +12,9 @@ from differential.aten_calls import aten_calls
 from differential.prediction import Prediction, translated
 from differential.samples import call, copied, t
 
+from shapesmt.errors import Origin
+from shapesmt.rules import calls
+
 with warnings.catch_warnings(action="ignore"):
     from torch.jit import _shape_functions
 
@@ -98,3 +101,15 @@ def test_self_is_a_keyword():
 @pytest.mark.parametrize(("layout", "verdict"), [(torch.strided, "works"), (torch.sparse_coo, "unknown")])
 def test_factories_take_the_strided_layout(layout, verdict):
     assert _predicted("zeros", call(2, layout=layout, pin_memory=False)).verdict([])[0] == verdict
+
+
+def test_value_ranges_pass_through():
+    def positions():
+        x = calls.apply("aten.arange", (0, 6), {"layout": "strided", "pin_memory": False})
+        x = calls.apply("aten.slice", (calls.apply("aten.view", (x, [2, 3]), {}), 1, 1), {})
+        return calls.apply("aten._to_copy", (calls.apply("aten.add", (x, 2, 5), {}),), {"dtype": "int32"})
+
+    builder = Prediction().builder
+    with builder.at(Origin("<test>"), "", "positions"):
+        ((_, result),) = builder.explore(positions).arms
+    assert result.values[:2] == (11, 15)

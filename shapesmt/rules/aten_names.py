@@ -113,7 +113,6 @@ _DOUBTS: dict[str, tuple[str, Callable[..., bool]]] = {
     ),
     "randint_like": ("an input that requires grad", lambda x, *args, **kwargs: x.requires_grad),
     "tensor_split": ("indices in a tensor", lambda x, parts, dim=0: isinstance(parts, TensorType)),
-    "view_as_complex_copy": ("an input that requires grad", lambda x: x.requires_grad),
 }
 
 
