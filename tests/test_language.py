@@ -97,7 +97,7 @@ def test_bounds_that_cross_are_a_finding_and_prove_nothing():
         ("y = x[arange(n) % 2 == 0].max()", "unknown", "only bounds are known"),
         ("assert 2 ** (n - 2) <= 128", "unknown", "exponent is negative"),
         ("y = add(x, x, out=x)", "unknown", "does not cover `out`"),
-        ("y = x[arange(n) * 2]", "unknown", "may be out of range"),
+        ("y = x[x.long()]", "unknown", "may be out of range"),
         ("y = computed(float32, 2, n).view(-1)", "unknown", "strides"),
         ("y = ones(n * 100).unbind(0)", "unknown", "can exceed 256"),
     ],

@@ -180,6 +180,8 @@ STEPS = [
     "X.topk(1).values", "X + Y", "X - Y", "X * Y", "X + Y.flip(-1)", "X[..., None] - Y", "maximum(X, Y)",
     "minimum(X, Y)", "cat([X, Y], -1)", "stack([X, Y])", "where(X > 1, Y, 0)", "where(X < b, X, Y)",
     "X.masked_fill(Y == 0, 1)", "(X >= Y).long()", "((X > 0) & ~(Y == 2)).long()",
+    "X[..., X > 0]", "X[None, None][0, :, arange(1)]", "X[..., X.argmax(-1).flatten()[0]]",
+    "X.movedim(0, -1)",
     "X.gather(-1, zeros_like(X).long())", "X.sum()", "nonzero(X > 1)[:, :0].sum(-1).long().sum() + X",
 ]  # fmt: skip
 INPUTS = """

@@ -158,15 +158,22 @@ def _is_whole(item: object) -> bool:
     return isinstance(item, slice) and item.start is None and item.stop is None and item.step is None
 
 
-def _is_lookup(item: object) -> bool:
-    return isinstance(item, list | tuple | TensorType)
+def _is_basic(item: object) -> bool:
+    return item is None or item is Ellipsis or type(item) in (int, Term, slice)
+
+
+def _is_positions(item: object) -> bool:
+    if isinstance(item, TensorType):
+        return item.dtype in ("int32", "int64")
+    return isinstance(item, list | tuple) and bool(item) and all(type(i) in (int, Term) for i in item)
 
 
 @tracks("indexing getitem", moves=True)
 def getitem(step: Step, input: TensorType, index: Any) -> Int:
     items = index if isinstance(index, tuple) else (index,)
     spare = input.ndim - sum(item is not None and item is not Ellipsis for item in items)
-    if sum(map(_is_lookup, items)) > 1 or sum(item is Ellipsis for item in items) > 1:
+    lookups = [item for item in items if not _is_basic(item)]
+    if len(lookups) > 1 or not all(map(_is_positions, lookups)) or sum(i is Ellipsis for i in items) > 1:
         raise Untracked
     step.is_even = all(item is None or item is Ellipsis or _is_whole(item) for item in items)
     free, place = iter(step.index), list[Int]()
@@ -182,14 +189,12 @@ def getitem(step: Step, input: TensorType, index: Any) -> Int:
             place.append(_start(item, input.shape[len(place)]) + stride * next(free))
         elif type(item) in (int, Term):
             place.append(_wrapped(item, input.shape[len(place)]))
-        elif isinstance(item, TensorType) and item.dtype in ("int32", "int64"):
+        elif isinstance(item, TensorType):
             i = at(step.element(item, is_data=False).term, [next(free) for _ in item.shape])
             place.append(_inside(_wrapped(i, input.shape[len(place)]), input.shape[len(place)]))
-        elif isinstance(item, list | tuple) and item and all(type(i) in (int, Term) for i in item):
+        else:
             chosen = [_wrapped(i, input.shape[len(place)]) for i in item]
             place.append(piecewise(next(free), range(len(item)), chosen))
-        else:
-            raise Untracked
     return step.at(input, [*place, *free])
 
 

@@ -180,7 +180,7 @@ def tracked(
         step = Step(x, flat[:number], known, is_even=bool(entry and entry.evenly))
         found = entry and _from_table(entry, step, bind(), tensors)
         values, element = found or (x.values, unknown_element(x, _freedom(rule, name, x, tensors)))
-        if step.is_even and tensors[0] in known:
+        if step.is_even and tensors[0].dtype == x.dtype:
             masks.note_even_copy(element, x.shape, known[tensors[0]], tensors[0].shape)
         result = replace(x, values=values)
         provenance.elements[result] = element
