@@ -13,7 +13,7 @@ from shapesmt.rules.registry import rule
 from shapesmt.spec.arithmetic import Scalar, compare, number
 from shapesmt.spec.dtypes import NUMBERS
 from shapesmt.spec.tensor import Layout, Shape, TensorType
-from shapesmt.spec.tracing import may_fail_if, require, simplified
+from shapesmt.spec.tracing import may_fail_if, require, simplified, unknown_if
 from shapesmt.terms import Bool, Int, all_of, any_of, both, either, maximum, minimum, negate, product, select
 from shapesmt.terms.floats import to_float
 
@@ -93,6 +93,8 @@ def _extended(x: TensorType, sides: Sequence[Side], mode: str) -> TensorType:
     require(is_filled, "{op} in {} mode allows only the batch of {} to be empty", mode, x.shape)
     for side in sides:
         size, before, after = side
+        is_erratic = simplified(both(size + before + after < 0, x.numel() == 0))
+        unknown_if(is_erratic, "{op} may give an empty batch a negative size")
         _needs(
             both(size + before + after >= 0, mode != "reflect" or maximum(before, after) < size), side, mode
         )

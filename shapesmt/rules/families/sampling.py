@@ -156,6 +156,8 @@ def multinomial(input: TensorType, num_samples: Int, replacement: bool = False) 
 
 @rule("Tensor.uniform_", **_in_place)
 def uniform_(input: TensorType, start: Number = 0, /, to: Number = 1) -> TensorType:
+    is_skipped = input.dtype in dtypes.COMPLEX and input.numel() == 0
+    unknown_if(is_skipped, "{op} does not check its bounds for an empty complex tensor")
     require(compare("<=", start, to), "{op} needs its bounds in order, got {} and {}", start, to)
     result = _drawn(input, INEXACT)
     if largest := LARGEST_FLOATS.get(dtypes.real_of(input.dtype)):

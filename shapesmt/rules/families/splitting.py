@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from shapesmt.rules.arguments import Ints, at_least, needs_rank, real_axis
-from shapesmt.rules.elements import integer_in
+from shapesmt.rules.elements import is_free
 from shapesmt.rules.families.indexing import part_of, select_index, sliced
 from shapesmt.rules.registry import rule
 from shapesmt.spec.tensor import TensorType
-from shapesmt.spec.tracing import branch, concrete, require, unknown
-from shapesmt.terms import Int, both, ceildiv, either, same, total
+from shapesmt.spec.tracing import between, branch, concrete, require, unknown
+from shapesmt.terms import Int, both, ceildiv, either, maximum, same, total
 
 Pieces = tuple[TensorType, ...]
 _COUNT = "the number of pieces from {op}"
@@ -94,14 +94,17 @@ def split_at(input: TensorType, indices: Sequence[Int], dim: int = 0) -> Pieces:
 @rule("tensor_split", keeps="some", rare=True, on_host=("tensor_indices_or_sections",))
 def split_by_tensor(input: TensorType, tensor_indices_or_sections: TensorType, dim: int = 0) -> Pieces:
     cuts = tensor_indices_or_sections
-    real_axis(input, dim)
+    dim = real_axis(input, dim)
     require(cuts.dtype == "int64", "{op} needs indices of int64, got {}", cuts.dtype)
     require(cuts.device == "cpu", "{op} needs its indices on the CPU, got {}", cuts.device)
     needs_rank(cuts, 0, 1, name="indices")
     if cuts.ndim:
         if not isinstance(count := cuts.shape[0], int):
             unknown("{op} has a rule only for a constant number of indices")
-        return split_at(input, [integer_in(cuts, (i,)) for i in range(count)], dim)
+        size = input.shape[dim]
+        # Any index comes to a position on the axis, once it is wrapped and clamped.
+        places = [between(0, size, (cuts, i, size), is_loose=not is_free(cuts)) for i in range(count)]
+        return tuple(part_of(input, dim, maximum(b - a, 0)) for a, b in pairwise([0, *places, size]))
     low, high, _ = cuts.values or (None, None, False)
     if low is None or high is None or not same(low, high):
         unknown("the data decides how many pieces {op} gives")
