@@ -88,6 +88,17 @@ def _matched(
     return values if len(values) == len(given) else None
 
 
+def _is_keyword(rules: Sequence[Rule], name: str, position: int) -> bool:
+    """Whether the rules take only by name what a schema has at this position, such as add's alpha."""
+    found = [
+        (i, parameter.kind is Parameter.KEYWORD_ONLY)
+        for rule in rules
+        for i, parameter in enumerate(rule.signature.parameters.values())
+        if parameter.name == name and parameter.kind is not Parameter.VAR_POSITIONAL
+    ]
+    return any(is_keyword for _, is_keyword in found) and (position, False) not in found
+
+
 def _spelled_for(
     rules: Sequence[Rule], schema: list[_Argument], values: dict[str, object]
 ) -> tuple[list[Any], dict[str, Any]]:
@@ -100,9 +111,8 @@ def _spelled_for(
             break
     args: list[Any] = []
     for argument in schema:
-        kinds = {p.kind for rule in rules if (p := rule.signature.parameters.get(argument.name))}
-        by_keyword = Parameter.KEYWORD_ONLY in kinds and not kinds - {Parameter.KEYWORD_ONLY}
-        if argument.is_keyword_only or argument.name not in values or (args and by_keyword):
+        is_named = argument.is_keyword_only or (args and _is_keyword(rules, argument.name, len(args)))
+        if is_named or argument.name not in values:
             break
         args.append(values.pop(argument.name))
     return args, values

@@ -35,7 +35,7 @@ def _elementwise():
         yield f"{name}.Tensor", call(x, t(4))
         yield f"{name}.Scalar", call(x, 2)
     for name in ("add", "sub", "rsub"):
-        yield f"{name}.Scalar", call(n, 2, 3)
+        yield from ((f"{name}.Scalar", call(n, other, 3)) for other in (2, 2.5))
         yield f"{name}.Tensor", call(x, x if name == "rsub" else 2, alpha=0.5)
     for name in ("and", "or", "xor"):
         yield f"bitwise_{name}.Tensor", call(n, mask)

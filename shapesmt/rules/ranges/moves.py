@@ -198,6 +198,11 @@ def getitem(step: Step, input: TensorType, index: Any) -> Int:
     return step.at(input, [*place, *free])
 
 
+@tracks("index", moves=True)
+def look_up(step: Step, input: TensorType, indices: Sequence[TensorType | None]) -> Int:
+    return getitem(step, input, tuple(index or slice(None) for index in indices))
+
+
 def _along(step: Step, input: TensorType, dim: int, item: object) -> Int:
     if not input.ndim:
         raise Untracked
