@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from shapesmt import progress
 from shapesmt.analysis import axes
 from shapesmt.analysis.check import check
 from shapesmt.analysis.query import smtlib_query
@@ -15,7 +17,8 @@ from shapesmt.analysis.shapes import tensor_shapes
 from shapesmt.errors import Origin, SpecError
 from shapesmt.export.explain import explain
 from shapesmt.frontends import files, saved
-from shapesmt.frontends.dsl.options import DimRange, dim_overrides, override_dims
+from shapesmt.frontends.dsl.interpreter import Interpreter
+from shapesmt.frontends.dsl.options import DimRange, add_assumptions, dim_overrides, override_dims
 from shapesmt.frontends.dsl.writer import to_text
 from shapesmt.frontends.logs.records import ExportLog
 from shapesmt.frontends.python import claims
@@ -23,6 +26,7 @@ from shapesmt.frontends.python.binding import Binder, declare_tensor, named_argu
 from shapesmt.frontends.python.origins import caller
 from shapesmt.frontends.python.tensors import Ops, Tensor
 from shapesmt.frontends.python.types import UNSTATED, TensorType
+from shapesmt.frontends.script.runner import export_call
 from shapesmt.report.report import Report
 from shapesmt.smt import Deadline, Solver
 from shapesmt.spec.builder import Builder
@@ -111,14 +115,21 @@ class Spec:
         return claims.look_up(self._builder, name)
 
     def check(self, *, timeout: float | Deadline = DEFAULT_TIMEOUT) -> Report:
-        return self._report(Solver(_deadline(timeout)))
+        with self._working("checking the sizes"):
+            return self._report(Solver(_deadline(timeout)))
 
     def explain(self, *, timeout: float | Deadline = DEFAULT_TIMEOUT) -> Report:
         """`check`, with torch Dims for the sizes that work; for a log, also each guard and its fix."""
         solver = Solver(_deadline(timeout))
-        report = self._report(solver)
-        report.explanation = explain(self._constraints, self._log, report.result, solver)
+        with self._working("checking the sizes"):
+            report = self._report(solver)
+            report.explanation = explain(self._constraints, self._log, report.result, solver)
         return report
+
+    @contextmanager
+    def _working(self, goal: str) -> Iterator[None]:
+        with progress.step(goal), self._call.surroundings() if self._call else nullcontext():
+            yield
 
     def _report(self, solver: Solver) -> Report:
         spec = self._constraints
@@ -164,16 +175,27 @@ def from_torch(
     *,
     dynamic_shapes: Any = None,
     dims: Mapping[str, DimRange] | None = None,
+    assume: Iterable[str] = (),
     timeout: float | Deadline = DEFAULT_TIMEOUT,
 ) -> Spec:
     """Traces a model over all of its branches. It takes the arguments of `torch.export.export`."""
     from shapesmt.frontends.pytorch.call import ExportCall
+
+    call = ExportCall(model, args, dict(kwargs or {}), dynamic_shapes, caller())
+    return _traced(call, dims or {}, assume, _deadline(timeout))
+
+
+def _traced(
+    call: ExportCall, dims: Mapping[str, DimRange], assume: Iterable[str], deadline: Deadline
+) -> Spec:
     from shapesmt.frontends.pytorch.trace import trace
 
-    call, deadline = ExportCall(model, args, dict(kwargs or {}), dynamic_shapes, caller()), _deadline(timeout)
-    overrides = dim_overrides(dims or {}, deadline)
-    constraints = trace(call, overrides, deadline)
-    override_dims(constraints, overrides)
+    with progress.step("tracing the model"), call.surroundings():
+        declared = Constraints(call.script or call.origin.file, "torch", dict(call.dims))
+        override_dims(declared, dim_overrides(dims, deadline))
+        add_assumptions(Interpreter(declared, {}, deadline), [assume] if isinstance(assume, str) else assume)
+        constraints = trace(call, declared, deadline)
+    constraints.gaps += declared.gaps
     return Spec(constraints, call=call)
 
 
@@ -183,13 +205,21 @@ def load(
     *,
     assume: Iterable[str] = (),
     timeout: float | Deadline = DEFAULT_TIMEOUT,
+    script_args: Sequence[str] = (),
+    call: int = 1,
 ) -> Spec:
-    """Reads a `.shape` spec, a saved `.shape.json`, or a log; `-` is a log on standard input.
+    """Reads a `.py` script, a `.shape` spec, a saved `.shape.json`, or a log; `-` is a log on standard input.
 
     `dims` replaces ranges, and `assume` adds assumptions that are written in the spec language.
+    A script is run with `script_args`, up to its export call number `call`.
     """
     file = os.fspath(path)
     kind = files.kind_of(file)
+    if kind == "script":
+        deadline = _deadline(timeout)
+        with progress.step("running the script"), deadline.paused():
+            caught = export_call(file, script_args, call)
+        return _traced(caught, dims or {}, assume, deadline)
     try:
         if file == "-":
             file, text = "<stdin>", files.text_of(sys.stdin.buffer, "<stdin>", kind)

@@ -9,12 +9,16 @@ import signal
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NoReturn
+from functools import partial
+from typing import Any, NamedTuple, NoReturn
 
 import click
 
+from shapesmt import progress
 from shapesmt.api import DEFAULT_TIMEOUT, Spec, load
-from shapesmt.errors import SpecError
+from shapesmt.errors import Origin, SpecError
+from shapesmt.frontends.files import is_script
+from shapesmt.isolation import Died, isolated
 from shapesmt.report import op_list
 from shapesmt.report.as_text import render, render_shapes
 from shapesmt.report.report import EXIT_CODES, Report
@@ -23,33 +27,93 @@ from shapesmt.smt import Deadline
 _EXIT_PRIORITY = (2, 1, 3, 0)
 
 
+class _Answer(NamedTuple):
+    text: str
+    exit_code: int = 0
+    is_error: bool = False
+
+
 @dataclass
 class _Options:
     dims: dict[str, str]
     assumptions: Sequence[str]
     timeout: float
+    call: int
+    script_args: Sequence[str] = ()
     format: str = "text"
 
-    def print(self, report: Report) -> int:
+    def shown(self, report: Report) -> _Answer:
         if self.format == "json":
-            click.echo(json.dumps(report.to_dict()))
-        else:
-            # click drops the colour when the stream is not a terminal.
-            click.echo(render(report, colour=not os.environ.get("NO_COLOR")), err=report.error is not None)
-        return report.exit_code
+            return _Answer(json.dumps(report.to_dict()), report.exit_code)
+        # click drops the colour when the stream is not a terminal.
+        text = render(report, colour=not os.environ.get("NO_COLOR"))
+        return _Answer(text, report.exit_code, report.error is not None)
 
-    def run(self, files: Sequence[str], command: Callable[[str, Spec, Deadline], int]) -> NoReturn:
+    def answer(self, file: str, command: _Command) -> _Answer:
+        deadline = Deadline(self.timeout)
+        try:
+            with progress.step(file):
+                spec = load(
+                    file,
+                    self.dims,
+                    assume=self.assumptions,
+                    timeout=deadline,
+                    script_args=self.script_args,
+                    call=self.call,
+                )
+                return command(self, file, spec, deadline)
+        except SpecError as error:
+            return self.shown(Report.of_error(file, error))
+
+    def run(self, files: Sequence[str], command: _Command) -> NoReturn:
         codes = []
         for number, file in enumerate(files):
             if number and self.format == "text":
                 click.echo()
-            deadline = Deadline(self.timeout)
+            job = partial(self.answer, file, command)
             try:
-                spec = load(file, self.dims, assume=self.assumptions, timeout=deadline)
-                codes.append(command(file, spec, deadline))
-            except SpecError as error:
-                codes.append(self.print(Report.of_error(file, error)))
+                answer = isolated(job) if is_script(file) else job()
+            except Died as death:
+                error = SpecError(f"the script's process {death} before there was a report", Origin(file))
+                answer = self.shown(Report.of_error(file, error))
+            click.echo(answer.text, err=answer.is_error)
+            codes.append(answer.exit_code)
         sys.exit(min(codes, key=_EXIT_PRIORITY.index))
+
+
+_Command = Callable[[_Options, str, Spec, Deadline], _Answer]
+
+
+def _check(options: _Options, file: str, spec: Spec, deadline: Deadline) -> _Answer:
+    return options.shown(spec.check(timeout=deadline))
+
+
+def _explain(options: _Options, file: str, spec: Spec, deadline: Deadline) -> _Answer:
+    return options.shown(spec.explain(timeout=deadline))
+
+
+def _shapes(options: _Options, file: str, spec: Spec, deadline: Deadline) -> _Answer:
+    tensors = spec.shapes(timeout=deadline)
+    is_json = options.format == "json"
+    return _Answer(
+        json.dumps({"file": file, "tensors": tensors}) if is_json else render_shapes(file, tensors)
+    )
+
+
+def _smt(options: _Options, file: str, spec: Spec, deadline: Deadline) -> _Answer:
+    return _Answer(spec.to_smtlib().removesuffix("\n"))
+
+
+class _FileCommand(click.Command):
+    """After a script, `--` starts the script's own arguments."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        end = args.index("--") if "--" in args else len(args)
+        if not any(map(is_script, args[:end])):
+            return super().parse_args(ctx, args)
+        rest = super().parse_args(ctx, args[:end])
+        ctx.params["script_args"] = args[end + 1 :]
+        return rest
 
 
 def _dims(context: click.Context, parameter: click.Parameter, values: Sequence[str]) -> dict[str, str]:
@@ -92,7 +156,14 @@ def _common(command: Callable[..., Any]) -> Callable[..., Any]:
             callback=_timeout,
             metavar="SECONDS",
             show_default=True,
-            help="The time limit for each file.",
+            help="The time limit for each file, apart from the time that a script itself takes.",
+        ),
+        click.option(
+            "--call",
+            default=1,
+            type=click.IntRange(min=1),
+            metavar="N",
+            help="Take a script's Nth export call, not its first.",
         ),
     ]
     for option in reversed(options):
@@ -114,60 +185,45 @@ def cli() -> None:
     FILE is a .shape spec, a saved .shape.json, or the log of a torch.export call (any other name, or - for
     standard input).
 
+    FILE can also be a .py script, which is run up to its export call. Its own arguments go after --.
+
     Exit codes: 0 proved, 1 refuted or conflict, 2 bad input, 3 unknown.
     """
 
 
-@cli.command()
+@cli.command(cls=_FileCommand)
 @_files
 @_common
 @_format
 def check(files: Sequence[str], **settings: Any) -> None:
     """Prove that every declared size works, or find the smallest that fails."""
-    options = _Options(**settings)
-    options.run(files, lambda file, spec, deadline: options.print(spec.check(timeout=deadline)))
+    _Options(**settings).run(files, _check)
 
 
-@cli.command()
+@cli.command(cls=_FileCommand)
 @_files
 @_common
 @_format
 def explain(files: Sequence[str], **settings: Any) -> None:
     """Check, and say why torch.export fails and which Dims to use."""
-    options = _Options(**settings)
-    options.run(files, lambda file, spec, deadline: options.print(spec.explain(timeout=deadline)))
+    _Options(**settings).run(files, _explain)
 
 
-@cli.command()
+@cli.command(cls=_FileCommand)
 @_files
 @_common
 @_format
 def shapes(files: Sequence[str], **settings: Any) -> None:
     """Show each tensor's symbolic shape and dtype."""
-    options = _Options(**settings)
-
-    def show(file: str, spec: Spec, deadline: Deadline) -> int:
-        tensors = spec.shapes(timeout=deadline)
-        is_json = options.format == "json"
-        click.echo(
-            json.dumps({"file": file, "tensors": tensors}) if is_json else render_shapes(file, tensors)
-        )
-        return 0
-
-    options.run(files, show)
+    _Options(**settings).run(files, _shapes)
 
 
-@cli.command()
+@cli.command(cls=_FileCommand)
 @click.argument("file")
 @_common
 def smt(file: str, **settings: Any) -> None:
     """Print the query as SMT-LIB 2."""
-
-    def show(file: str, spec: Spec, deadline: Deadline) -> int:
-        click.echo(spec.to_smtlib(), nl=False)
-        return 0
-
-    _Options(**settings).run([file], show)
+    _Options(**settings).run([file], _smt)
 
 
 @cli.command()

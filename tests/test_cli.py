@@ -76,7 +76,7 @@ def test_bad_input_shows_its_place(run):
         (b" " * (17 << 20), "a.shape", "limit of 16 MB"),
         (b"all tests passed\n", "ci.log", "no torch.export error"),
         (b"dim n in 1..9\n", "spec.txt", "suffix .shape"),
-        (b"import torch\n", "model.py", "cannot read .py"),
+        (b"import torch\n", "model.py", "before it calls torch.export.export"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

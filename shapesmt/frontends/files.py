@@ -16,13 +16,19 @@ from shapesmt.frontends.text import check_size, clean, read_text
 from shapesmt.smt import Deadline
 from shapesmt.spec.constraints import Constraints
 
-Kind = Literal["spec", "saved", "log"]
+Kind = Literal["spec", "saved", "log", "script"]
 _MAX_BYTES = {"spec": syntax.MAX_BYTES, "saved": saved.MAX_BYTES, "log": assemble.MAX_BYTES}
+
+
+def is_script(file: str) -> bool:
+    return file.lower().endswith(".py")
 
 
 def kind_of(file: str) -> Kind:
     name = file.lower()
-    if name.endswith((".py", ".pt2", ".onnx", ".onnxtxt")):
+    if is_script(file):
+        return "script"
+    if name.endswith((".pt2", ".onnx", ".onnxtxt")):
         cause = f"this release cannot read .{name.rpartition('.')[2]} files"
         raise SpecError(f"{cause}; give it a .shape spec, or the log of a failed export", Origin(file))
     return "spec" if name.endswith(".shape") else "saved" if name.endswith(".shape.json") else "log"

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 import re
+from pathlib import Path
 from typing import BinaryIO
 
 from shapesmt.errors import LimitError, Origin, SpecError
@@ -30,6 +32,17 @@ def decode(data: bytes, file: str) -> str:
 
 def clean(text: str) -> str:
     return _COLOUR.sub("", text.removeprefix("\ufeff")).replace("\r\n", "\n").replace("\r", "\n")
+
+
+def short_path(file: str, folder: Path, script: str = "") -> str:
+    """A source file as a report names it: from the script as that was given, or else from `folder`."""
+    path = Path(file)
+    if not path.is_absolute():
+        return file
+    if script and path.is_relative_to(home := (folder / script).parent):
+        beside = Path(script).parent / path.relative_to(home)
+        return script if beside == Path(script) else os.fspath(beside)
+    return os.fspath(path.relative_to(folder)) if path.is_relative_to(folder) else file
 
 
 def check_size(size: int, limit: int, file: str) -> None:

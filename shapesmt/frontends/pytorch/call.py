@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -14,6 +16,7 @@ from shapesmt.errors import Origin, SpecError
 from shapesmt.frontends.python.binding import torch_dim
 from shapesmt.frontends.python.sizes import Context, Size
 from shapesmt.frontends.pytorch import private
+from shapesmt.frontends.text import short_path
 from shapesmt.spec.constraints import DimDeclaration
 from shapesmt.terms import Int, evaluate
 
@@ -42,6 +45,13 @@ class ExportCall:
     # Where the call is, and its other keyword arguments.
     origin: Origin
     options: dict[str, Any] = field(default_factory=dict)
+    # For torch.onnx.export, the fields above hold what torch.export.export would be given.
+    exporter: str = "torch.export.export"
+    # The script as the user named it, if there is one, and the folder that paths are shown from.
+    script: str = ""
+    folder: Path = field(default_factory=Path.cwd)
+    # The model's code must run inside this: it has the script's folder and modules, and keeps its output.
+    surroundings: Callable[[], AbstractContextManager[None]] = nullcontext
 
     def __post_init__(self) -> None:
         if not isinstance(self.model, torch.nn.Module):
@@ -50,6 +60,9 @@ class ExportCall:
             )
         if not isinstance(self.args, tuple):
             raise SpecError("args must be a tuple of example inputs; for one input write (x,)", self.origin)
+
+    def shown_path(self, file: str) -> str:
+        return short_path(file, self.folder, self.script)
 
     @cached_property
     def named_inputs(self) -> dict[str, Any]:

@@ -9,12 +9,12 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from types import FrameType
-from typing import Any
 
 import torch
 
 import shapesmt
 from shapesmt.errors import Origin
+from shapesmt.frontends.pytorch.call import ExportCall
 from shapesmt.smt import OutOfTime, Solver, Undecided
 from shapesmt.smt.problem import connected, flatten
 from shapesmt.spec.builder import Builder, Doubts, PathEnds
@@ -60,9 +60,9 @@ def _candidates(condition: Bool, outcome: Outcome) -> list[Int]:
 
 
 class Explorer(Builder):
-    def __init__(self, constraints: Constraints, solver: Solver, model: Any) -> None:
+    def __init__(self, constraints: Constraints, solver: Solver, call: ExportCall) -> None:
         super().__init__(constraints)
-        self._solver, self._model = solver, model
+        self._solver, self._model, self._shown_path = solver, call.model, call.shown_path
         self._module_paths: dict[int, str] = {}
         self._answers: dict[object, bool] = {}
         self._forks: dict[tuple[int, ...], list[Bool]] = {}
@@ -103,7 +103,7 @@ class Explorer(Builder):
         if not own:
             return Origin(self.constraints.file), module
         file, line = own[0][0].f_code.co_filename, own[0][1]
-        return Origin(file, line, source=linecache.getline(file, line).rstrip("\n")), module
+        return Origin(self._shown_path(file), line, source=linecache.getline(file, line).rstrip("\n")), module
 
     def _locate(self, stack: list[tuple[FrameType, int]] | None = None) -> str:
         self.origin, module = self.place(stack)

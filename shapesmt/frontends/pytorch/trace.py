@@ -5,7 +5,6 @@ from __future__ import annotations
 import sys
 import traceback
 import warnings
-from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -25,14 +24,14 @@ from shapesmt.rules.strides import dense_strides
 from shapesmt.smt import Deadline, Solver
 from shapesmt.spec import tracing
 from shapesmt.spec.builder import PathEnds
-from shapesmt.spec.constraints import Cases, Constraints, DimDeclaration
+from shapesmt.spec.constraints import Cases, Constraints
 from shapesmt.spec.dtypes import INTEGERS
 from shapesmt.spec.tensor import Layout, TensorType, Values
 from shapesmt.terms import Bool, any_of, negate
 
 
-def trace(call: ExportCall, overrides: Mapping[str, DimDeclaration], deadline: Deadline) -> Constraints:
-    """`overrides` replace the declarations of the dims that they name."""
+def trace(call: ExportCall, declared: Constraints, deadline: Deadline) -> Constraints:
+    """`declared` holds the dims and the assumptions."""
     settings = Settings()
     with restored(call.model, call.args, call.kwargs) as snapshot, torch.no_grad(), private.eager():
         while True:
@@ -41,26 +40,25 @@ def trace(call: ExportCall, overrides: Mapping[str, DimDeclaration], deadline: D
                 symbolic_builtins(list(settings.namespaces)),
                 warnings.catch_warnings(action="ignore"),
             ):
-                return _Trace(call, overrides, deadline, settings, snapshot).constraints()
+                return _Trace(call, declared, deadline, settings, snapshot).constraints()
 
 
 class _Trace:
     def __init__(
         self,
         call: ExportCall,
-        overrides: Mapping[str, DimDeclaration],
+        declared: Constraints,
         deadline: Deadline,
         settings: Settings,
         snapshot: Snapshot,
     ) -> None:
         self._call, self._settings, self._snapshot = call, settings, snapshot
-        self._explorer = Explorer(Constraints(call.origin.file, "torch"), Solver(deadline), call.model)
+        spec = Constraints(declared.file, "torch", dict(declared.dims), list(declared.assumptions))
+        self._explorer = Explorer(spec, Solver(deadline), call)
         self._caches: list[Any] | None = None
         self._finished: list[Bool] = []
         self._ranges = {id(given): _value_range(given.example) for given in call.inputs}
         self._inputs: dict[str, TensorType] = {}
-        for name, dim in call.dims.items():
-            self._explorer.declare(overrides.get(name, dim))
 
     def constraints(self) -> Constraints:
         explorer, spec = self._explorer, self._explorer.constraints

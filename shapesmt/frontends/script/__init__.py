@@ -1,0 +1,1 @@
+"""Running a user's export script up to its export call."""
