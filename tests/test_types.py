@@ -170,9 +170,9 @@ def test_symbolic_properties_in_python():
 @pytest.mark.parametrize(
     "expression",
     [
-        "x + y", "x * y[0, 0]", "y[0, 0] - x", "x @ y", "cat([x, y])", "where(x > 0, x, y)", "x.view_as(y) + x",
-        "x.type_as(y) + y", "x.to(y.device) + y", "x[zeros_like(y, dtype=int64)]", "x + zeros_like(y)",
-        "x + y.new_zeros(2)", "x + ones(2, device=y.device)", "layer_norm(x, [2], y[0])", "x.cpu() * 2",
+        "x + y", "x * y.sum()", "y.sum() - x", "x @ y", "cat([x, y])", "where(x > 0, x, y)", "x.view_as(y) + x",
+        "x.type_as(y) + y", "x.to(y.device) + y", "x.gather(0, y.long())", "x + zeros_like(y)",
+        "x + y.new_zeros(2)", "x + ones(2, device=y.device)", "layer_norm(x, [2, 2], y)",
     ],
 )  # fmt: skip
 def test_devices_agree_with_fake_tensors(expression):

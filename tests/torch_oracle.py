@@ -87,7 +87,7 @@ class Program:
             axes = [i for i, size in enumerate(shape) if size > 1 or predicted.layout is None]
             ours = [value(strides[i]) for i in axes]
             assert ours == [actual.stride(i) for i in axes], f"strides {ours} != {actual.stride()} {where}"
-        if predicted.values and predicted.values.low is not None and actual.numel():
-            assert (
-                value(predicted.values.low) <= actual.min() <= actual.max() <= value(predicted.values.high)
-            ), where
+        if predicted.values and actual.numel():
+            low, high, _ = predicted.values
+            assert low is None or value(low) <= actual.min().item(), where
+            assert high is None or actual.max().item() <= value(high), where

@@ -9,7 +9,7 @@ from inspect import BoundArguments
 from typing import Any
 
 from shapesmt.errors import SpecError
-from shapesmt.rules import placement
+from shapesmt.rules import conjugates, placement
 from shapesmt.rules.ranges.elements import LIMITS, element_of
 from shapesmt.rules.ranges.table import tracked
 from shapesmt.rules.registry import Rule, overloads
@@ -54,8 +54,12 @@ def apply(name: str, args: Sequence[object], kwargs: Mapping[str, object], *, me
         result = provenance.canonical((name, method, arguments), result)
     results = list(tensors_in(result))
     is_view = rule.aliases or rule.keeps or (rule.is_view and rule.is_view(*args, **kwargs))
-    if results and (is_view or (tensors and generation != provenance.generation)):
+    writes = bool(tensors) and generation != provenance.generation
+    if results and (is_view or writes):
         provenance.share([*(tensors if rule.aliases else tensors[:1]), *results])
+    if tensors[0] in provenance.fresh if writes else not is_view:
+        provenance.fresh.update(x for x in results if x not in tensors and not name.endswith("empty_strided"))
+    conjugates.follow(name, tensors, results, is_view=bool(is_view or writes))
     if any(x.requires_grad for x in tensors) and not rule.is_factory:
         provenance.derived.update(x for x in results if x not in tensors)
     return result

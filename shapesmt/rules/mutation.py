@@ -18,7 +18,7 @@ from shapesmt.terms import Bool, any_of, both, either, negate
 
 
 def needs_unexpanded(target: TensorType) -> None:
-    if target.layout is not None:
+    if target.layout is not None and target not in running.get().provenance.fresh:
         (strides, known), empty = layout_of(target), target.numel() == 0
         expanded = any_of(both(n > 1, step == 0) for n, step in zip(target.shape, strides, strict=True))
         may_fail_if(negate(known), "{op} writes in place to a tensor whose strides are not known")
@@ -50,7 +50,8 @@ def written(
     require(not is_leaf, "{op} cannot write in place to a leaf that requires grad")
     grad = category(target.dtype) >= 2 and any(x.requires_grad for x in builder.arguments)
     may_fail_if(
-        grad and len(sharers) > 1, "{op} writes in place to what may be a view, while autograd records"
+        grad and len(sharers) > 1 and target not in provenance.fresh,
+        "{op} writes in place to what may be a view, while autograd records",
     )
     may_fail_if(
         any(x is not target and x in sharers for x in builder.arguments) and checks_sources,

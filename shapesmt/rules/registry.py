@@ -97,5 +97,10 @@ def is_op(name: str, *, method: bool = False) -> bool:
     return name in _torch_names()
 
 
+def is_in_place(name: str) -> bool:
+    """Whether a method of this name writes to its tensor, and returns it."""
+    return name.endswith("_") and not name.endswith("__")
+
+
 def op_names() -> list[str]:
     return sorted({name.removeprefix(METHOD) for name in RULES})

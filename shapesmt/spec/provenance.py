@@ -56,6 +56,9 @@ class Provenance:
         self.retyped: set[TensorType] = set()
         # Those that require grad because an op's input did. Any other that does is a leaf.
         self.derived: set[TensorType] = set()
+        # Results in memory of their own, which are therefore neither views nor expanded.
+        self.fresh: set[TensorType] = set()
+        self.conjugated: set[TensorType] = set()
         self.elements: dict[TensorType, Element] = {}
         self.sources: dict[Var, Source] = {}
         # The mask that each is a rearranged copy of, if any; and whether its count is loose, once it has one.
@@ -111,7 +114,7 @@ class Provenance:
         if joined.dtype == "bool" or has_ends or any(x in self._constants for x in tensors):
             self._constants.add(joined)  # it hides which data it is, so a count or a slice may not refute
         self.share([joined, *tensors])
-        for marked in (self.derived, self.retyped):
+        for marked in (self.derived, self.retyped, self.conjugated):
             marked.update([joined] * any(x in marked for x in tensors))
         if any(x in self._overwritten for x in tensors):
             self._overwritten[joined] = replace(joined, values=ANY_VALUES)
@@ -133,8 +136,8 @@ class Provenance:
             self._overwritten[other] = self._overwritten[now] = now
             self._constants.add(now)
             self.share([other, now])
-            if other in self.derived:
-                self.derived.add(now)
+            for marked in (self.derived, self.fresh, self.conjugated):
+                marked.update([now] * (other in marked))
 
     def current(self, x: TensorType) -> TensorType:
         """`x` without the range of values that it had before it was overwritten."""

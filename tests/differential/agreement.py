@@ -7,7 +7,7 @@ from shapesmt.spec.dtypes import INTEGERS
 from shapesmt.spec.tensor import TensorType, tensors_in
 from shapesmt.terms import Formula, Node, Real, Term
 
-from .samples import Call, is_ordinary, name_of, text_of
+from .samples import Call, is_expanded, is_ordinary, name_of, text_of
 
 
 def disagreement(prediction, sizes, actual, inputs):
@@ -91,16 +91,20 @@ def _is_same_data(a, b):
 
 def _unnoticed_view(prediction, result, leaves, inputs):
     """A write through a view must not leave a stale range of values behind."""
-    sharers = prediction.builder.provenance.sharers
+    provenance = prediction.builder.provenance
     for ours, actual in zip(
         tensors_in(result), (x for x in leaves if isinstance(x, torch.Tensor)), strict=True
     ):
+        if (actual.is_conj() or actual.is_neg()) and ours not in provenance.conjugated:
+            return "torch gives a lazy conjugate, which rules/conjugates.py does not know"
+        if ours in provenance.fresh and actual.numel() and is_expanded(actual):
+            return "torch gives an expanded tensor, but the rule has neither `keeps` nor `aliases`"
         for source, real in zip(prediction.inputs, inputs, strict=True):
             if ours is source and not _is_same_data(actual, real):
                 return "the rule returns an input itself, but torch gives other data"
             is_view = (
                 actual.numel() and actual.untyped_storage().data_ptr() == real.untyped_storage().data_ptr()
             )
-            if is_view and source not in sharers(ours):
+            if is_view and source not in provenance.sharers(ours):
                 return "torch gives a view of an input, but the rule has neither `keeps` nor `aliases`"
     return None

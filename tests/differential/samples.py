@@ -68,6 +68,10 @@ def is_ordinary(x):
     return x.layout == torch.strided and not x.is_nested
 
 
+def is_expanded(x):
+    return any(size > 1 and not step for size, step in zip(x.shape, x.stride(), strict=True))
+
+
 def is_plain(x):
     return x.stride() == torch.empty(x.shape, device="meta").stride()
 

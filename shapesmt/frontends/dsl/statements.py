@@ -17,6 +17,7 @@ from shapesmt.frontends.dsl.functions import message_of
 from shapesmt.frontends.dsl.syntax import Syntax, Tree, kind_of
 from shapesmt.frontends.dsl.types import evaluate_type
 from shapesmt.lattice.conformance import require_type
+from shapesmt.rules.registry import is_in_place
 from shapesmt.rules.signatures import describe
 from shapesmt.spec import tracing
 from shapesmt.spec.builder import missing
@@ -63,7 +64,24 @@ def evaluation(frame: Frame, statement: Syntax) -> None:
     [tree] = statement.children
     if kind_of(tree) not in ("call", "index", "operation"):
         raise SpecError("this line does nothing; did you mean to start it with `assert` or `assume`?")
-    frame.explore([tree], lambda evaluate: evaluate(tree))
+    cases = frame.explore([tree], lambda evaluate: evaluate(tree))
+    if (name := _written_name(tree)) and name in frame.scope:
+        frame.assign(str(name), frame.source.origin(name), cases)
+
+
+def _written_name(tree: Tree) -> Tree | None:
+    """The `x` of `x.add_(1).clamp_(0)`, which is that call's result from then on."""
+    is_written = False
+    while isinstance(tree, Syntax) and tree.kind == "call":
+        callee = tree.children[0]
+        if (
+            not isinstance(callee, Syntax)
+            or callee.kind != "attribute"
+            or not is_in_place(str(callee.children[2]))
+        ):
+            return None
+        tree, is_written = callee.children[0], True
+    return tree if is_written and kind_of(tree) == "NAME" else None
 
 
 def value_of(values: Tree, evaluate: Evaluator) -> Any:

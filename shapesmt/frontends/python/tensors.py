@@ -324,7 +324,14 @@ class Tensor:
             return lambda *axis: self.shape if name == "size" and not axis else nothing
         if name in PROPERTIES:
             return call(self.owner, name, [self], {}, method=True)
-        return lambda *args, **kwargs: call(self.owner, name, [self, *args], kwargs, method=True)
+        return partial(self._method, name)
+
+    def _method(self, name: str, /, *args: Any, **kwargs: Any) -> Any:
+        result = call(self.owner, name, [self, *args], kwargs, method=True)
+        if not registry.is_in_place(name) or not isinstance(result, Tensor):
+            return result
+        self.cases = result.cases
+        return self
 
     def __getitem__(self, index: object) -> Any:
         part = call(self.owner, "indexing", [self, index], {}, method=True)
