@@ -6,12 +6,11 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from shapesmt.rules.arguments import Ints, at_least, needs_rank, real_axis
-from shapesmt.rules.elements import is_free
 from shapesmt.rules.families.indexing import part_of, select_index, sliced
 from shapesmt.rules.registry import rule
 from shapesmt.spec.tensor import TensorType
 from shapesmt.spec.tracing import between, branch, concrete, require, unknown
-from shapesmt.terms import Int, both, ceildiv, either, maximum, same, total
+from shapesmt.terms import Int, both, ceildiv, either, same, total
 
 Pieces = tuple[TensorType, ...]
 _COUNT = "the number of pieces from {op}"
@@ -74,14 +73,18 @@ def unbind(input: TensorType, dim: int = 0) -> Pieces:
     return (select_index(input, dim, 0),) * count if count else ()
 
 
+def _few(count: Int) -> int:
+    """A number of pieces that each have a size of their own, which makes a path for each number costly."""
+    if not isinstance(count, int) and not branch(count <= _FEW):
+        unknown(f"{_COUNT} depends on sizes, and can exceed {_FEW}")
+    return concrete(count, _COUNT)
+
+
 @rule("tensor_split", keeps="some", rare=True)
 def split_into(input: TensorType, sections: Int, dim: int = 0) -> Pieces:
     dim = real_axis(input, dim)
     at_least(1, "the number of sections", sections)
-    # Each piece has a size of its own, so a path for each count would be costly.
-    if not isinstance(sections, int) and not branch(sections <= _FEW):
-        unknown(f"{_COUNT} depends on sizes, and can exceed {_FEW}")
-    count = concrete(sections, _COUNT)
+    count = _few(sections)
     return tuple(part_of(input, dim, ceildiv(input.shape[dim] - i, count)) for i in range(count))
 
 
@@ -99,12 +102,12 @@ def split_by_tensor(input: TensorType, tensor_indices_or_sections: TensorType, d
     require(cuts.device == "cpu", "{op} needs its indices on the CPU, got {}", cuts.device)
     needs_rank(cuts, 0, 1, name="indices")
     if cuts.ndim:
-        if not isinstance(count := cuts.shape[0], int):
+        if not isinstance(cuts.shape[0], int):
             unknown("{op} has a rule only for a constant number of indices")
-        size = input.shape[dim]
-        # Any index comes to a position on the axis, once it is wrapped and clamped.
-        places = [between(0, size, (cuts, i, size), is_loose=not is_free(cuts)) for i in range(count)]
-        return tuple(part_of(input, dim, maximum(b - a, 0)) for a, b in pairwise([0, *places, size]))
+        # The indices need not be in order, so the pieces may overlap.
+        size, count = input.shape[dim], _few(cuts.shape[0] + 1)
+        lengths = (between(0, size, (cuts, i, size), is_loose=True) for i in range(count))
+        return tuple(part_of(input, dim, length) for length in lengths) if count > 1 else split_at(input, ())
     low, high, _ = cuts.values or (None, None, False)
     if low is None or high is None or not same(low, high):
         unknown("the data decides how many pieces {op} gives")
