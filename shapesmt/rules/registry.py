@@ -85,6 +85,13 @@ def overloads(name: str, *, method: bool = False) -> tuple[Rule, ...]:
     return (RULES.get(METHOD + name) if method else None) or RULES.get(name, ())
 
 
+def operator_rule(namespace: str, name: str) -> str | None:
+    """The name of the rule for `torch.ops.<namespace>.<name>`, if it has one."""
+    is_users = name in RULES and RULES[name][0].is_users
+    rules = [name] * (is_users or namespace == "torchvision") + [f"{namespace}.{name}"]
+    return next((rule for rule in rules if rule in RULES), None)
+
+
 @cache
 def _torch_names() -> frozenset[str]:
     return frozenset(resources.files(__package__).joinpath("torch_names.txt").read_text("ascii").split())

@@ -11,18 +11,15 @@ from typing import Any
 import torch
 
 from shapesmt.errors import SpecError
+from shapesmt.frontends import stored
 from shapesmt.frontends.pytorch import private
 from shapesmt.frontends.pytorch.tensors import device_of
-from shapesmt.rules import calls
 from shapesmt.spec.builder import running
 from shapesmt.spec.dtypes import INTEGERS, dtype_named
-from shapesmt.spec.tensor import ANY_VALUES, Layout, TensorType, Values
+from shapesmt.spec.tensor import TensorType
 from shapesmt.spec.tracing import unknown
 
 MAX_FOLDED = 1 << 16
-# A table up to this size is followed element by element, and a larger one by its range.
-_MAX_LISTED = 32
-META_NOTE = "Integer buffers on the meta device have no data, and are taken to be valid as indices."
 
 
 def plain_type(tensor: Any) -> TensorType:
@@ -36,11 +33,8 @@ def plain_type(tensor: Any) -> TensorType:
         or type(tensor) not in (torch.Tensor, torch.nn.Parameter)
     ):
         unknown(f"a {type(tensor).__name__} of {tensor.layout} cannot be followed")
-    shape, strides, span = tuple(tensor.shape), tensor.stride(), 1
-    is_plain = True
-    for size, stride in zip(reversed(shape), reversed(strides), strict=True):
-        is_plain, span = is_plain and stride == span, span * max(size, 1)
-    return TensorType(shape, dtype, None if is_plain else Layout(strides), device=device)
+    shape = tuple(tensor.shape)
+    return TensorType(shape, dtype, stored.layout_with(shape, tensor.stride()), device=device)
 
 
 class Constants:
@@ -100,30 +94,14 @@ class Constants:
 
 
 def _with_values(tensor: Any, known: TensorType) -> TensorType:
-    builder = running.get()
     if known.dtype not in ("bool", *INTEGERS) or not tensor.numel():
         return known
     if tensor.is_meta:
-        if known.dtype != "bool" and META_NOTE not in builder.constraints.notes:
-            builder.constraints.notes.append(META_NOTE)
-        return replace(known, values=None)
-    described = _described(tensor, known) if known.layout is None or tensor.numel() <= _MAX_LISTED else None
-    if described is not None and described.key[:3] == known.key[:3]:
-        return builder.provenance.copy_of(described)
-    low, high = int(tensor.min()), int(tensor.max())
-    result = replace(known, values=ANY_VALUES if known.dtype == "bool" else Values(low, high, low == high))
-    builder.provenance.mark_constant(result)
-    return result
-
-
-def _described(tensor: Any, known: TensorType) -> Any:
-    """The same data as the result of an op, if that can say exactly where each value is."""
-    options, flat = {"dtype": known.dtype, "device": known.device}, tensor.reshape(-1)
-    first, count = flat[0].item(), len(flat)
-    if bool((flat == first).all()):
-        return calls.apply("full", [known.shape, first], options)
-    if known.dtype != "bool" and bool((flat.diff() == 1).all()):
-        return calls.apply(
-            "view", [calls.apply("arange", [first, first + count], options), known.shape], {}, method=True
-        )
-    return calls.apply("tensor", [tensor.tolist()], options) if count <= _MAX_LISTED else None
+        return stored.without_data(known)
+    return stored.with_data(
+        known,
+        int(tensor.min()),
+        int(tensor.max()),
+        lambda: bool((tensor.reshape(-1).long().diff() == 1).all()),
+        lambda: tensor.reshape(-1).tolist(),
+    )

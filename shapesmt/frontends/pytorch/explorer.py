@@ -14,49 +14,28 @@ import torch
 
 import shapesmt
 from shapesmt.errors import Origin
+from shapesmt.frontends.promises import DATA_PROMISE, depends_on_data, for_some_data
 from shapesmt.frontends.pytorch.call import ExportCall
 from shapesmt.smt import OutOfTime, Solver, Undecided
 from shapesmt.smt.problem import connected, flatten
 from shapesmt.spec.builder import Builder, Doubts, PathEnds
-from shapesmt.spec.constraints import Constraints, Gap, Message, Outcome
+from shapesmt.spec.constraints import Constraints, Gap, Message
 from shapesmt.spec.provenance import Provenance
 from shapesmt.terms import (
     Bool,
-    Formula,
     Int,
     Term,
-    any_of,
     both,
-    floordiv,
     implies,
-    maximum,
-    minimum,
     negate,
-    substitute,
     variables_of,
-    walk,
 )
-from shapesmt.terms.polynomial import split_linear
 
 _OURS, _TORCH = (str(Path(module.__file__ or "").parent / "_")[:-1] for module in (shapesmt, torch))
-DATA_PROMISE = "The data is taken to pass the model's own checks on it, such as the one at {}."
 
 
 class Stopped(BaseException):
     """The time is up. Not an Exception, so that the model does not catch it."""
-
-
-def depends_on_data(condition: object) -> bool:
-    return isinstance(condition, Formula) and any(v.role == "outcome" for v in condition.variables)
-
-
-def _candidates(condition: Bool, outcome: Outcome) -> list[Int]:
-    """Values within the outcome's bounds, among which one that satisfies the condition is likely to be."""
-    tests = (node.args[0] for node in walk([condition]) if node.op in (">=", "==", "!="))
-    splits = (split for term in tests if (split := split_linear(term, outcome.var)))
-    roots = [floordiv(-rest, slope) for slope, rest in splits if outcome.var not in variables_of(slope, rest)]
-    near = [maximum(root + shift, outcome.lower) for root in (outcome.lower, *roots) for shift in (0, 1)]
-    return near if outcome.upper is None else [outcome.upper, *(minimum(n, outcome.upper) for n in near)]
 
 
 class Explorer(Builder):
@@ -170,10 +149,7 @@ class Explorer(Builder):
 
     def promise(self, condition: Bool, path: Bool, stack: list[tuple[FrameType, int]] | None = None) -> None:
         """The model checks its data, which is taken to pass; unless, at some size, no data can."""
-        used = [o for o in reversed(self.constraints.outcomes) if o.var in variables_of(condition)]
-        possible = condition
-        for outcome in used:
-            possible = any_of(substitute(possible, {outcome.var: n}) for n in _candidates(possible, outcome))
+        possible = for_some_data(condition, self.constraints.outcomes)
         here, self._path.taken = self._path.taken, path
         try:
             self.require(possible, ("no data can pass this check",), stack)

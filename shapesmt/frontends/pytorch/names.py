@@ -9,7 +9,7 @@ import torch
 
 from shapesmt.frontends.pytorch import private
 from shapesmt.rules.operators import BINARY
-from shapesmt.rules.registry import METHOD, RULES, overloads
+from shapesmt.rules.registry import METHOD, RULES, operator_rule, overloads
 
 _DUNDERS = {
     "add": "+", "sub": "-", "mul": "*", "truediv": "/", "div": "/", "floordiv": "//", "mod": "%", "pow": "**",
@@ -60,9 +60,7 @@ def _functions() -> dict[Any, str]:
 def target_of(func: Any) -> Target:
     if isinstance(func, private.Operator):
         namespace, name = private.operator_name(func)
-        is_users = name in RULES and RULES[name][0].is_users
-        rules = [name] * (is_users or namespace == "torchvision") + [f"{namespace}.{name}"]
-        return Target(name, next((rule for rule in rules if rule in RULES), None))
+        return Target(name, operator_rule(namespace, name))
     name = getattr(func, "__name__", None) or getattr(func, "name", "this function")
     name = func.__self__.__name__ if name in ("__get__", "__set__") else name
     if func in _functions():
