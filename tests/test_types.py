@@ -171,7 +171,7 @@ def test_symbolic_properties_in_python():
     "expression",
     [
         "x + y", "x * y.sum()", "y.sum() - x", "x @ y", "cat([x, y])", "where(x > 0, x, y)", "x.view_as(y) + x",
-        "x.type_as(y) + y", "x.to(y.device) + y", "x.gather(0, y.long())", "x + zeros_like(y)",
+        "x.type_as(y) + y", "x.to(y.device) + y", "x.gather(0, (y > 0).long())", "x + zeros_like(y)",
         "x + y.new_zeros(2)", "x + ones(2, device=y.device)", "layer_norm(x, [2, 2], y)",
     ],
 )  # fmt: skip

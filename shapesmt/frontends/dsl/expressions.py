@@ -5,41 +5,39 @@ from __future__ import annotations
 import ast
 import re
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 from lark import Token
 
-from shapesmt.errors import LimitError, Origin, SpecError, did_you_mean
+from shapesmt.errors import LimitError, SpecError
+from shapesmt.frontends.dsl.applications import Applier
+from shapesmt.frontends.dsl.evaluation import limited
 from shapesmt.frontends.dsl.functions import (
     MAX_ITEMS,
-    Function,
     Range,
     Text,
     complex_arithmetic,
     integer,
     scalar,
 )
-from shapesmt.frontends.dsl.names import Scope, check_names, function_named, op_named
+from shapesmt.frontends.dsl.names import check_names
 from shapesmt.frontends.dsl.syntax import Source, Syntax, Tree, kind_of, parse_expression
 from shapesmt.frontends.dsl.types import evaluate_type
 from shapesmt.lattice.conformance import has_type
 from shapesmt.lattice.types import PartialType
-from shapesmt.rules import calls, registry
-from shapesmt.rules.operators import BINARY, PROPERTIES, UNARY, operator_call
+from shapesmt.rules.operators import BINARY, UNARY, operator_call
 from shapesmt.rules.signatures import describe
 from shapesmt.spec import arithmetic, tracing
 from shapesmt.spec.arithmetic import Scalar
-from shapesmt.spec.builder import Builder, PathEnds, missing
+from shapesmt.spec.builder import PathEnds, missing
 from shapesmt.spec.choices import Choice
-from shapesmt.spec.constraints import Cases, Operands
 from shapesmt.spec.devices import device_named, is_device
 from shapesmt.spec.tensor import TensorType
-from shapesmt.terms import Bool, Formula, Term, all_of, any_of, both, either, negate, product, select, total
+from shapesmt.terms import Bool, Formula, Term, all_of, any_of, both, either, negate, select, total
 from shapesmt.terms.polynomial import MAX_BITS, checked
 
-MAX_TUPLE_DEPTH = 8
 _PRECEDENCE = {
     "|": 0,
     "^": 1,
@@ -59,68 +57,7 @@ _FIELD = re.compile(r"(\{\{|\}\})|\{([^{}]*)\}")
 Spanned = tuple[Any, Tree, Tree]
 
 
-class Evaluator:
-    def __init__(self, builder: Builder, source: Source, scope: Scope, *, at_caller: bool = False) -> None:
-        self._at_caller = at_caller
-        self.builder = builder
-        self.source = source
-        self.scope = scope
-        # What to do with the condition under which arithmetic is defined.
-        self.on_need: Callable[[Bool, str], None] = lambda condition, text: tracing.require(
-            condition, "{}", text
-        )
-        # What a failed assertion can show: the sides of its comparisons, and its tensors.
-        self.compared: dict[str, Any] = {}
-        self.tensors: dict[str, TensorType] = {}
-
-    def __call__(self, tree: Tree) -> Any:
-        try:
-            return getattr(self, "_" + kind_of(tree).lower())(tree)
-        except SpecError as error:
-            raise error.at(self.source.origin(tree)) from None
-
-    def condition(self, tree: Tree, *, strict: bool = False) -> Bool:
-        value = self(tree)
-        if not isinstance(value, bool | Formula if strict else Scalar):
-            raise self.source.error(f"expected a condition on sizes, not {describe(value)}", tree)
-        return arithmetic.truth(value)
-
-    def values(self, trees: Sequence[Tree]) -> tuple[Any, ...]:
-        result: list[Any] = []
-        for tree in trees:
-            if isinstance(tree, Syntax) and tree.kind == "starred":
-                items = self(tree.children[1])
-                items = items.listed() if isinstance(items, Range) else items
-                if not isinstance(items, tuple):
-                    raise self.source.error(f"`*` needs a tuple, not {describe(items)}", tree)
-                result += items
-            else:
-                result.append(self(tree))
-        return _limited(tuple(result))
-
-    def _place(self, first: Tree, last: Tree) -> Origin:
-        return self.builder.origin if self._at_caller else self.source.origin(first, last)
-
-    def _text(self, first: Tree, last: Tree) -> str:
-        return self.source.text_of(first if first is last else Syntax("span", [first, last]))
-
-    def _need(self, first: Tree, last: Tree, condition: Bool, problem: str, *, raises: bool = True) -> None:
-        if condition is not True:
-            with self.builder.at(self._place(first, last), self.builder.text):
-                problem = f"`{self._text(first, last)}` {problem}"
-                if raises:
-                    self.on_need(condition, problem)
-                else:
-                    self.builder.gap(negate(condition), problem, "all")
-
-    def _name(self, token: Token) -> Any:
-        value = self.scope[token]
-        if isinstance(value, Cases):
-            value = self.builder.pick(value)
-        if isinstance(value, TensorType):
-            self.tensors[str(token)] = value = tracing.current(value)
-        return value
-
+class Evaluator(Applier):
     def _number(self, token: Token) -> int | float | complex:
         digits = token.replace("_", "")
         if digits.endswith("j"):
@@ -311,15 +248,13 @@ class Evaluator:
                 name, args, {}, operands, left[1], right[2], method=True, op=BINARY[symbol].rule
             )
         if symbol == "|" and all(isinstance(side, str | tuple) for side in (a, b)):
-            return _limited(
-                tuple(x for side in (a, b) for x in (side if isinstance(side, tuple) else [side]))
-            )
+            return limited(tuple(x for side in (a, b) for x in (side if isinstance(side, tuple) else [side])))
         if isinstance(a, complex) or isinstance(b, complex):
             return complex_arithmetic(symbol, a, b)
         if isinstance(a, tuple) and symbol == "+" and isinstance(b, tuple):
-            return _limited(a + b)
+            return limited(a + b)
         if isinstance(a, tuple) and symbol == "*" and isinstance(b, int):
-            return _limited(a * min(max(b, 0), MAX_ITEMS // max(len(a), 1) + 1))
+            return limited(a * min(max(b, 0), MAX_ITEMS // max(len(a), 1) + 1))
         return arithmetic.binary(symbol, scalar(a), scalar(b), partial(self._need, left[1], right[2]))
 
     def _unary(self, tree: Syntax) -> Any:
@@ -347,167 +282,6 @@ class Evaluator:
         return self._apply(
             f"{BINARY[symbol].rule}_", [a, b], {}, labelled, target, operand, method=True, op=f"`{symbol}=`"
         )
-
-    def stored(self, target: Syntax, value: Any, source: Tree) -> Any:
-        """The tensor after `tensor[index] = value`."""
-        owner = self(target.children[0])
-        if not isinstance(owner, TensorType):
-            raise self.source.error(f"{describe(owner)} cannot be assigned into", target)
-        index, labelled = self._subscript(target, owner)
-        labelled.append((self.source.text_of(source), value))
-        return self._apply(
-            "__setitem__",
-            [owner, index, value],
-            {},
-            labelled,
-            target,
-            source,
-            method=True,
-            op="the assignment",
-        )
-
-    def _subscript(self, tree: Syntax, owner: TensorType) -> tuple[Any, list[tuple[str, Any]]]:
-        subject, *trees = tree.parts
-        # Lists and tuples are one type here, but `x[(0, 1)]` is `x[0, 1]` and `x[[0, 1]]` is not.
-        items = self.values(trees)
-        index = items[0] if len(tree.children) == 4 and kind_of(trees[0]) == "parentheses" else items
-        return index, [(self.source.text_of(subject), owner), *self._labelled(trees, items)]
-
-    def _attribute(self, tree: Syntax) -> Any:
-        subject, name = tree.children[0], str(tree.children[2])
-        owner = self(subject)
-        if isinstance(owner, TensorType) and name in PROPERTIES:
-            operands = [(self.source.text_of(subject), owner)]
-            return self._apply(name, [owner], {}, operands, tree.children[2], tree, method=True)
-        if isinstance(owner, TensorType) and registry.is_op(name, method=True):
-            raise self.source.error(f"`{name}` is a method; call it as `{name}()`", tree.children[2])
-        members = owner if isinstance(owner, dict) else getattr(owner, "_asdict", dict)()
-        if name not in members:
-            hint = did_you_mean(name, PROPERTIES if isinstance(owner, TensorType) else members)
-            raise self.source.error(
-                f"`{self.source.text_of(subject)}` has no attribute `{name}`{hint}", tree.children[2]
-            )
-        return members[name]
-
-    def _index(self, tree: Syntax) -> Any:
-        subject, *trees = tree.parts
-        owner = self(subject)
-        is_single = len(tree.children) == 4
-        if isinstance(owner, TensorType):
-            index, labelled = self._subscript(tree, owner)
-            return self._apply("indexing", [owner, index], {}, labelled, tree.children[1], tree, method=True)
-        if not isinstance(owner, tuple) or not is_single:
-            raise SpecError(f"{describe(owner)} cannot be indexed like this")
-        index = self(trees[0])
-        ends = (
-            [end for end in (index.start, index.stop, index.step) if end is not None]
-            if isinstance(index, slice)
-            else [index]
-        )
-        if not all(isinstance(end, int) for end in ends) or (isinstance(index, slice) and index.step == 0):
-            raise self.source.error(
-                "a tuple needs constant integers as its index, and a step other than 0", trees[0]
-            )
-        if isinstance(index, int) and not -len(owner) <= index < len(owner):
-            with self.builder.at(
-                self._place(tree, tree), self.builder.text, operands=tuple(self.tensors.items())
-            ):
-                tracing.fail("`{}` has only {} items", self.source.text_of(subject), len(owner))
-        return owner[index]
-
-    def _labelled(self, trees: Sequence[Tree], values: Sequence[Any]) -> list[tuple[str, Any]]:
-        """Each value with the text that it came from, looking inside a list of tensors."""
-        if len(trees) != len(values):
-            return [(f"argument {i + 1}", value) for i, value in enumerate(values)]
-        result: list[tuple[str, Any]] = []
-        for tree, value in zip(trees, values, strict=True):
-            if isinstance(value, TensorType):
-                result.append((self.source.text_of(tree), value))
-            elif (
-                isinstance(value, tuple)
-                and isinstance(tree, Syntax)
-                and tree.kind in ("sequence", "parentheses")
-            ):
-                result += self._labelled(tree.parts, value)
-        return result
-
-    def _call(self, tree: Syntax) -> Any:
-        callee, *trees = tree.parts
-        if dotted := op_named(callee, self.scope):
-            return self._apply(dotted, *self._arguments(trees), tree, tree)
-        owner: Any = None
-        if isinstance(callee, Syntax) and callee.kind == "attribute":
-            owner, name_token = self(callee.children[0]), callee.children[2]
-        elif isinstance(callee, Token) and callee.type == "NAME":
-            name_token = callee
-        else:
-            raise self.source.error("only an op, a method or a function can be called", callee)
-        name = str(name_token)
-        args, kwargs, labelled = self._arguments(trees)
-        if isinstance(owner, TensorType):
-            assert isinstance(callee, Syntax)
-            labelled.insert(0, (self.source.text_of(callee.children[0]), owner))
-            return self._apply(name, [owner, *args], kwargs, labelled, name_token, tree, method=True)
-        if isinstance(owner, tuple) and name == "numel" and not trees:
-            return product(map(integer, owner))
-        target = function_named(name, self.scope) if callee is name_token else self(callee)
-        if isinstance(target, Function) and not (labelled and registry.is_op(name)):
-            if kwargs:
-                raise SpecError(f"{name} takes no keyword arguments")
-            with self.builder.at(self._place(tree, tree), self.builder.text, name):
-                return target(name, partial(self._need, tree, tree), args)
-        if callable(target) and not isinstance(target, Function):
-            with self.builder.at(self._place(tree, tree), self.builder.text, name, _tensors(labelled)):
-                return target(args, kwargs)
-        if callee is not name_token:
-            raise self.source.error(f"{describe(target)} cannot be called", callee)
-        return self._apply(name, args, kwargs, labelled, tree, tree)
-
-    def _arguments(self, trees: Sequence[Tree]) -> tuple[list[Any], dict[str, Any], list[tuple[str, Any]]]:
-        keywords = [tree for tree in trees if isinstance(tree, Syntax) and tree.kind == "keyword"]
-        positional = trees[: len(trees) - len(keywords)]
-        if any(kind_of(tree) == "keyword" for tree in positional):
-            raise SpecError("a positional argument cannot follow a keyword argument")
-        args = self.values(positional)
-        kwargs = {str(tree.children[0]): self(tree.children[2]) for tree in keywords}
-        if len(kwargs) < len(keywords):
-            raise SpecError("a keyword argument is given twice")
-        named = self._labelled([tree.children[2] for tree in keywords], list(kwargs.values()))
-        return list(args), kwargs, self._labelled(positional, args) + named
-
-    def _apply(
-        self,
-        name: str,
-        args: Sequence[Any],
-        kwargs: Mapping[str, Any],
-        labelled: Sequence[tuple[str, Any]],
-        first: Tree,
-        last: Tree,
-        *,
-        method: bool = False,
-        op: str = "",
-    ) -> Any:
-        with self.builder.at(self._place(first, last), self.builder.text, op or name, _tensors(labelled)):
-            try:
-                return calls.apply(name, args, kwargs, method=method)
-            except SpecError as error:
-                raise error.at(self.source.origin(first, last)) from None
-
-
-def _tensors(labelled: Sequence[tuple[str, Any]]) -> Operands:
-    return tuple((label, value) for label, value in labelled if isinstance(value, TensorType))
-
-
-def _limited(items: tuple[Any, ...]) -> tuple[Any, ...]:
-    level, count = [items], 0
-    for _ in range(MAX_TUPLE_DEPTH):
-        count += sum(map(len, level))
-        if count > MAX_ITEMS:
-            raise LimitError(f"a tuple of more than {MAX_ITEMS:,} items is past the limit")
-        level = [item for inner in level for item in inner if isinstance(item, tuple)]
-        if not level:
-            return items
-    raise LimitError(f"tuples can be nested only {MAX_TUPLE_DEPTH} deep")
 
 
 def _printable(value: Any) -> Any:
