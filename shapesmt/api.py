@@ -208,7 +208,7 @@ def load(
     script_args: Sequence[str] = (),
     call: int = 1,
 ) -> Spec:
-    """Reads a `.py` script, a `.shape` spec, a saved `.shape.json`, or a log; `-` is a log on standard input.
+    """Reads a `.py` script, a `.pt2` archive, a `.shape` spec, a `.shape.json`, or a log (`-` for stdin).
 
     `dims` replaces ranges, and `assume` adds assumptions that are written in the spec language.
     A script is run with `script_args`, up to its export call number `call`.
@@ -220,13 +220,15 @@ def load(
         with progress.step("running the script"), deadline.paused():
             caught = export_call(file, script_args, call)
         return _traced(caught, dims or {}, assume, deadline)
+    assumptions = [assume] if isinstance(assume, str) else assume
     try:
         if file == "-":
             file, text = "<stdin>", files.text_of(sys.stdin.buffer, "<stdin>", kind)
         else:
             with Path(file).open("rb") as stream:
+                if kind == "archive":
+                    return Spec(files.archive(stream, file, dims or {}, assumptions, _deadline(timeout)))
                 text = files.text_of(stream, file, kind)
     except OSError as error:
         raise SpecError(f"the file cannot be read: {error.strerror}", Origin(file)) from None
-    assumptions = [assume] if isinstance(assume, str) else assume
     return Spec(*files.read(text, file, kind, dims or {}, assumptions, _deadline(timeout)))

@@ -11,7 +11,7 @@ from shapesmt.analysis.region import Region
 from shapesmt.analysis.result import Finding, Remark, Result, filled, sizes_text
 from shapesmt.errors import Origin
 from shapesmt.smt import Solver, Undecided
-from shapesmt.spec.constraints import Constraints, Extent
+from shapesmt.spec.constraints import Constraints, DimDeclaration, Extent
 from shapesmt.terms import Bool, Facts, Formula, all_of, any_of, maximum, negate, substitute, term_of
 
 _MAX_HAZARDS = 8
@@ -58,24 +58,27 @@ def sizes_without_data(constraints: Constraints, solver: Solver) -> Iterator[Rem
 
 
 def size_zero(constraints: Constraints, works: Bool, solver: Solver) -> Iterator[Remark]:
-    """torch stores a missing minimum as 0. A failure that needs that size is not the user's claim."""
-    lenient = {
-        name: replace(dim, extent=Extent(0, dim.extent.max))
-        for name, dim in constraints.dims.items()
-        if dim.admits_zero
-    }
-    if not lenient:
-        return
-    widened, at_zero = replace(constraints, dims=constraints.dims | lenient), Result()
-    # Only sizes that work once each zero is raised to its dim's least value count.
-    some_zero = any_of(term_of(dim.var) == 0 for dim in lenient.values())
-    raised = {dim.var: maximum(term_of(dim.var), 1) for dim in lenient.values()}
-    region = Region(solver, [*widened.declared(), some_zero, substitute(works, raised)])
+    """torch enforces no minimum of 1 or 2. A failure that needs a smaller size is not the user's claim."""
+    for size in (1, 0):
+        lenient = [dim for dim in constraints.dims.values() if dim.admits_zero and dim.extent.min > size]
+        if lenient:
+            yield from _below_minimum(constraints, lenient, size, works, solver)
+
+
+def _below_minimum(
+    constraints: Constraints, lenient: list[DimDeclaration], size: int, works: Bool, solver: Solver
+) -> Iterator[Remark]:
+    lowered = {dim.name: replace(dim, extent=Extent(size, dim.extent.max)) for dim in lenient}
+    widened, below = replace(constraints, dims=constraints.dims | lowered), Result()
+    # Only sizes that work once each dim is raised to its least value count.
+    some_lowest = any_of(term_of(dim.var) == size for dim in lenient)
+    raised = {dim.var: maximum(term_of(dim.var), dim.extent.min) for dim in lenient}
+    region = Region(solver, [*widened.declared(), some_lowest, substitute(works, raised)])
     try:
         if not region.is_empty():
-            Failures(widened, region, Facts(*widened.declared())).search(at_zero)
+            Failures(widened, region, Facts(*widened.declared())).search(below)
     finally:  # a failure that was found before the time ran out still stands
-        for finding in at_zero.findings[:1]:
+        for finding in below.findings[:1]:
             sizes = sizes_text(finding.counterexample)
-            text = f"torch's Dim also allows size 0, which fails at {sizes}: {finding.message}"
+            text = f"torch's Dim also allows size {size}, which fails at {sizes}: {finding.message}"
             yield Remark(text, finding.origin)

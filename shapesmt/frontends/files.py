@@ -7,6 +7,7 @@ from typing import BinaryIO, Literal
 
 from shapesmt.errors import Origin, SpecError
 from shapesmt.frontends import saved
+from shapesmt.frontends.archive.assemble import read_archive
 from shapesmt.frontends.dsl import options, syntax
 from shapesmt.frontends.dsl.interpreter import Interpreter
 from shapesmt.frontends.dsl.syntax import Source
@@ -16,7 +17,7 @@ from shapesmt.frontends.text import check_size, clean, read_text
 from shapesmt.smt import Deadline
 from shapesmt.spec.constraints import Constraints
 
-Kind = Literal["spec", "saved", "log", "script"]
+Kind = Literal["spec", "saved", "log", "script", "archive"]
 _MAX_BYTES = {"spec": syntax.MAX_BYTES, "saved": saved.MAX_BYTES, "log": assemble.MAX_BYTES}
 
 
@@ -28,7 +29,9 @@ def kind_of(file: str) -> Kind:
     name = file.lower()
     if is_script(file):
         return "script"
-    if name.endswith((".pt2", ".onnx", ".onnxtxt")):
+    if name.endswith(".pt2"):
+        return "archive"
+    if name.endswith((".onnx", ".onnxtxt")):
         cause = f"this release cannot read .{name.rpartition('.')[2]} files"
         raise SpecError(f"{cause}; give it a .shape spec, or the log of a failed export", Origin(file))
     return "spec" if name.endswith(".shape") else "saved" if name.endswith(".shape.json") else "log"
@@ -36,6 +39,20 @@ def kind_of(file: str) -> Kind:
 
 def text_of(stream: BinaryIO, file: str, kind: Kind) -> str:
     return read_text(stream, file, _MAX_BYTES[kind])
+
+
+def archive(
+    stream: BinaryIO,
+    file: str,
+    dims: Mapping[str, options.DimRange],
+    assumptions: Iterable[str],
+    deadline: Deadline,
+) -> Constraints:
+    overrides = options.dim_overrides(dims, deadline)
+    constraints = read_archive(stream, file, overrides, deadline)
+    options.override_dims(constraints, overrides)
+    options.add_assumptions(Interpreter(constraints, {}, deadline), assumptions)
+    return constraints
 
 
 def read(

@@ -71,7 +71,7 @@ class Extent:
 
 @dataclass(frozen=True)
 class DimDeclaration:
-    """`admits_zero` marks a torch Dim that allows size 0, but is judged from 1."""
+    """`admits_zero` marks a torch dim that lets in the sizes below its minimum of 1 or 2."""
 
     name: str
     extent: Extent

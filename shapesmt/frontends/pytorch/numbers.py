@@ -20,7 +20,8 @@ from typing import Any, Protocol
 import torch
 
 from shapesmt.errors import LimitError, SpecError
-from shapesmt.frontends.pytorch.explorer import Explorer, depends_on_data
+from shapesmt.frontends.promises import depends_on_data
+from shapesmt.frontends.pytorch.explorer import Explorer
 from shapesmt.spec import arithmetic, tracing
 from shapesmt.spec.arithmetic import Scalar
 from shapesmt.spec.builder import MAX_PATHS

@@ -1,0 +1,1 @@
+"""Reading the `.pt2` archives of `torch.export.save`, with no torch and no unpickling."""

@@ -1,0 +1,45 @@
+"""The builder of an archive's Constraints."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from shapesmt.frontends.promises import DATA_PROMISE, for_some_data
+from shapesmt.smt import Deadline
+from shapesmt.spec.builder import Builder
+from shapesmt.spec.constraints import Constraints, Message
+from shapesmt.terms import Bool, Var, both, implies
+
+
+class Recorder(Builder):
+    def __init__(self, constraints: Constraints, deadline: Deadline) -> None:
+        super().__init__(constraints, deadline.remaining)
+        # The path of the submodule that the running node belongs to.
+        self.module = ""
+        # The outcomes that are values read from the caller's own data.
+        self.callers_data: set[Var] = set()
+
+    def require(self, demand: Bool, message: Message) -> None:
+        requirements, count = self.constraints.requirements, len(self.constraints.requirements)
+        try:
+            super().require(demand, message)
+        finally:
+            if self.module and len(requirements) > count:
+                requirements[-1] = replace(requirements[-1], module=self.module)
+
+    def guard(self, demand: Bool, message: Message) -> None:
+        """A check before the graph runs. Paths that only sizes which fail it would take need no following."""
+        self.require(demand, message)
+        self._learn(demand)
+
+    def promise(self, condition: Bool, message: Message) -> None:
+        """The caller's data is taken to pass this check; unless, at some size, no data can."""
+        possible = for_some_data(condition, self.constraints.outcomes)
+        self.require(
+            possible, message if possible is condition else ("no data can pass this check: ", *message)
+        )
+        assumed = implies(both(self.path, possible), condition)
+        if possible is not condition and assumed is not True and self._is_new("promise", assumed):
+            self.assume(assumed)
+            if self._is_new("note on promises"):
+                self.constraints.notes.append(DATA_PROMISE.format(self.origin))
