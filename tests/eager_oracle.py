@@ -83,7 +83,8 @@ def _output_disagreements(shapes, outputs, point):
             if case["shape"] is not None
         ]
         fits = not said or any(
-            len(shape) == output.ndim and all(a in (None, b) for a, b in zip(shape, output.shape, strict=True))
+            len(shape) == output.ndim
+            and all(a in (None, b) for a, b in zip(shape, output.shape, strict=True))
             for shape in said
         )
         if not fits or str(output.dtype).removeprefix("torch.") not in entry["dtypes"]:

@@ -10,7 +10,7 @@ from shapesmt.spec.tracing import may_fail_if
 
 _MAKERS = (
     "conj", "H", "mH", "adjoint", "svd", "svd_lowrank", "pca_lowrank", "linalg_lu_solve", "linalg_solve",
-    "linalg_solve_ex", "fft_ifft", "fft_ihfft", "fft_ihfft2", "fft_ihfftn",
+    "linalg_solve_ex", "matrix_H", "fft_ifft", "fft_ihfft", "fft_ihfft2", "fft_ihfftn",
 )  # fmt: skip
 _RESOLVERS = ("resolve_conj", "resolve_neg")
 _READERS = (

@@ -24,7 +24,9 @@ SMALL = {
         "num_key_value_heads num_experts_per_tok".split(),
         2,
     ),
-    **dict.fromkeys("max_position_embeddings n_positions max_seq_len max_target_positions".split(), POSITIONS),
+    **dict.fromkeys(
+        "max_position_embeddings n_positions max_seq_len max_target_positions".split(), POSITIONS
+    ),
     **dict.fromkeys("head_dim d_kv rotary_dim".split(), WIDTH // HEADS),
     **dict.fromkeys("pad_token_id bos_token_id eos_token_id decoder_start_token_id".split(), 1),
     "vocab_size": 100,
@@ -39,7 +41,9 @@ def model(kind, **settings):
     defaults = transformers.AutoConfig.for_model(kind).to_dict()
     small = {key: value for key, value in SMALL.items() if key in defaults}
     small |= {"use_cache": False} if "use_cache" in defaults else {}
-    return transformers.AutoModel.from_config(transformers.AutoConfig.for_model(kind, **small | settings)).eval()
+    return transformers.AutoModel.from_config(
+        transformers.AutoConfig.for_model(kind, **small | settings)
+    ).eval()
 
 
 def ids(length, dim=SEQ):

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from shapesmt.rules.arguments import axes, needs_rank, needs_shape
+from shapesmt.rules.broadcasting import result_dtype
 from shapesmt.rules.elements import picked_from
 from shapesmt.rules.families.views import ravel
 from shapesmt.rules.layouts import layout_of
 from shapesmt.rules.registry import rule
-from shapesmt.spec.dtypes import category, promote_all
+from shapesmt.spec.dtypes import category
 from shapesmt.spec.tensor import Layout, TensorType
 from shapesmt.spec.tracing import may_fail_if, require
 from shapesmt.terms import Int, all_of, both, either, maximum, minimum, total
@@ -76,4 +77,4 @@ def block_diag(*tensors: TensorType) -> TensorType:
     for x in tensors:
         needs_rank(x, 0, 1, 2, name="blocks")
     rows, columns = zip(*((1, 1, *x.shape)[-2:] for x in tensors), strict=True)
-    return TensorType((total(rows), total(columns)), promote_all(x.dtype for x in tensors))
+    return TensorType((total(rows), total(columns)), result_dtype(tensors))

@@ -101,6 +101,7 @@ def _spaced(start: End, end: End, steps: Int, dtype: str | None) -> TensorType:
     for value in (start, end):
         if isinstance(value, TensorType):
             needs_rank(value, 0, name="ends")
+            unknown_if(value.requires_grad, "{op} has no rule for ends that require grad")
         is_complex |= (
             category(value.dtype) == 3 if isinstance(value, TensorType) else isinstance(value, complex)
         )

@@ -104,7 +104,9 @@ def randperm(n: Int, *, dtype: str | None = None) -> TensorType:
 def normal(mean: TensorType, std: TensorType | Number = 1.0) -> TensorType:
     shape = mean.shape
     if isinstance(std, TensorType):
-        require(std.dtype not in dtypes.COMPLEX, "{op} cannot take a complex std")
+        is_complex = std.dtype in dtypes.COMPLEX
+        unknown_if(is_complex and not std.ndim, "{op} may read a 0-dim complex std as a number")
+        require(not is_complex, "{op} cannot take a complex std")
         shape = broadcast(shape, std.shape)
     else:
         _needs(std, ">=", 0, "std")
@@ -206,6 +208,8 @@ def geometric_(input: TensorType, p: Number) -> TensorType:
 def bernoulli_(input: TensorType, p: TensorType | Number = 0.5) -> TensorType:
     if isinstance(p, TensorType):
         needs_dtype(p.dtype, FLOATS)
+        unknown_if(p.requires_grad and input.dtype not in FLOATS, "{op} may make integers require grad")
+        unknown_if(input.numel() == 0, "{op} does not check the shape of p for an empty tensor")
         broadcast_into(p.shape, input.shape, "p")
     return written(input, _coins(input, 0 if isinstance(p, TensorType) else p))
 

@@ -185,7 +185,7 @@ def transpose_matrix(input: TensorType) -> TensorType:
 
 @rule("Tensor.mT Tensor.mH adjoint", keeps="all", rare=True)
 def transpose_matrices(input: TensorType) -> TensorType:
-    return transpose(input, -2, -1) if input.ndim else input
+    return transpose(input, -2, -1) if input.ndim else reverse_axes(input)
 
 
 @rule("movedim", "moveaxis", keeps="all", rare=True)
