@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -28,7 +28,7 @@ from shapesmt.frontends.python.tensors import Ops, Tensor
 from shapesmt.frontends.python.types import UNSTATED, TensorType
 from shapesmt.frontends.script.runner import export_call
 from shapesmt.report.report import Report
-from shapesmt.smt import Deadline, Solver
+from shapesmt.smt import Deadline, Solver, Undecided
 from shapesmt.spec.builder import Builder
 from shapesmt.spec.constraints import Constraints
 
@@ -61,6 +61,7 @@ class Spec:
             )
         self._constraints = constraints or Constraints(caller().file, "python")
         self._log, self._call = log, call
+        self._loaded_requirements = len(self._constraints.requirements)
         self._builder = Builder(self._constraints)
         self.ops = Ops(self._builder)
 
@@ -133,7 +134,16 @@ class Spec:
 
     def _report(self, solver: Solver) -> Report:
         spec = self._constraints
-        return Report(spec.file, check(spec, solver), spec.language, dict(spec.dims), self._log)
+        if self._call is None:
+            return Report(spec.file, check(spec, solver), spec.language, dict(spec.dims), self._log)
+        from shapesmt.export.declaration import declare_instead
+        from shapesmt.export.replay import check_model
+
+        result = check_model(spec, self._loaded_requirements, self._call, solver)
+        report = Report(spec.file, result, spec.language, dict(spec.dims))
+        with suppress(Undecided):
+            report.torch_dims = declare_instead(spec, self._call, result, solver)
+        return report
 
     def shapes(self, *, timeout: float | Deadline = DEFAULT_TIMEOUT) -> dict[str, dict[str, Any]]:
         return tensor_shapes(self._constraints, Solver(_deadline(timeout)))

@@ -172,5 +172,7 @@ class _Check:
         with self._trying("look for accidental broadcasting"):
             found += notes.accidental_broadcasts(constraints, working, self._facts)
         with self._trying("try size 0"):
-            found += notes.size_zero(constraints, works, self._solver)
+            for note, finding in notes.size_zero(constraints, works, self._solver):
+                self._result.noted_failures[note] = finding
+                found.append(note)
         found += notes.sizes_without_data(constraints, self._solver)

@@ -143,6 +143,7 @@ class Failures:
             shapes,
             outcomes,
             requirement.module,
+            requirement,
         )
 
     def open_gaps(self, result: Result) -> list[Bool]:

@@ -57,7 +57,7 @@ def sizes_without_data(constraints: Constraints, solver: Solver) -> Iterator[Rem
         yield Remark(text, assumed[0].origin)
 
 
-def size_zero(constraints: Constraints, works: Bool, solver: Solver) -> Iterator[Remark]:
+def size_zero(constraints: Constraints, works: Bool, solver: Solver) -> Iterator[tuple[Remark, Finding]]:
     """torch enforces no minimum of 1 or 2. A failure that needs a smaller size is not the user's claim."""
     for size in (1, 0):
         lenient = [dim for dim in constraints.dims.values() if dim.admits_zero and dim.extent.min > size]
@@ -67,7 +67,7 @@ def size_zero(constraints: Constraints, works: Bool, solver: Solver) -> Iterator
 
 def _below_minimum(
     constraints: Constraints, lenient: list[DimDeclaration], size: int, works: Bool, solver: Solver
-) -> Iterator[Remark]:
+) -> Iterator[tuple[Remark, Finding]]:
     lowered = {dim.name: replace(dim, extent=Extent(size, dim.extent.max)) for dim in lenient}
     widened, below = replace(constraints, dims=constraints.dims | lowered), Result()
     # Only sizes that work once each dim is raised to its least value count.
@@ -81,4 +81,4 @@ def _below_minimum(
         for finding in below.findings[:1]:
             sizes = sizes_text(finding.counterexample)
             text = f"torch's Dim also allows size {size}, which fails at {sizes}: {finding.message}"
-            yield Remark(text, finding.origin)
+            yield Remark(text, finding.origin), finding

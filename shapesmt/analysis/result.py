@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from shapesmt.errors import Origin
-from shapesmt.spec.constraints import DimDeclaration, Extent, Message
+from shapesmt.spec.constraints import DimDeclaration, Extent, Message, Requirement
 from shapesmt.terms import Bool, Evaluator, Int, Label, both, within
 
 Verdict = Literal["proved", "refuted", "conflict", "bad-input", "unknown"]
@@ -56,6 +56,19 @@ class Remark(NamedTuple):
     origin: Origin | None = None
 
 
+class Replay(NamedTuple):
+    """How the real model fared at a finding's counterexample."""
+
+    outcome: Literal["fails", "fails-elsewhere", "runs", "not-run"]
+    on_meta: bool = False
+    error: str | None = None
+    # Where it failed, if not at the finding's line.
+    origin: Origin | None = None
+    # The data that it took, if the example's did not fail.
+    data: str | None = None
+    needs_data: bool = False
+
+
 @dataclass
 class Finding:
     origin: Origin
@@ -65,6 +78,8 @@ class Finding:
     shapes: list[tuple[str, str]]
     outcomes: list[Remark]
     module: str = ""
+    requirement: Requirement | None = None
+    replay: Replay | None = None
 
 
 class Redeclaration(NamedTuple):
@@ -90,6 +105,10 @@ class Result:
     redeclaration: Redeclaration | None = None
     # Where some sizes stay open: those that are proved to work all the same.
     known_to_work: str | None = None
+    # The notes on sizes below a Dim's minimum, and what fails there.
+    noted_failures: dict[Remark, Finding] = field(default_factory=dict)
+    # The sizes at which a proved model was run for real.
+    ran_at: Sizes | None = None
     requirements: int = 0
     requirements_held: int = 0
     undecided: list[Remark] = field(default_factory=list)

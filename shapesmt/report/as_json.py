@@ -34,6 +34,7 @@ def to_dict(report: Report) -> dict[str, Any]:
         "findings": report.findings,
         "declare_instead": redeclaration(report) or None,
         "known_to_work": result.known_to_work,
+        "ran_at": result.ran_at,
         "undecided": [*map(_remark, result.undecided)],
         "notes": [*map(_remark, [*result.notes, *map(Remark, log_limits(report))])],
     }

@@ -10,7 +10,7 @@ from shapesmt.lattice.types import options_text
 from shapesmt.report import export_text
 from shapesmt.report.page import Page, clipped
 from shapesmt.report.report import Report
-from shapesmt.report.wording import counted, log_limits, redeclaration
+from shapesmt.report.wording import counted, log_limits, place_text, redeclaration, replay_text
 from shapesmt.spec.choices import label_text
 
 _MAX_PLACES = 5
@@ -71,17 +71,19 @@ def _findings(page: Page, findings: list[Finding]) -> None:
         by_place.setdefault(finding.origin, []).append(finding)
     for finding, *others in list(by_place.values())[:_MAX_PLACES]:
         page.gap()
-        page.labelled("error", clipped(finding.message, 300), place=finding.origin)
+        page.labelled("error", clipped(finding.message, 300), place=place_text(finding.origin))
         page.quote(finding.origin)
         where = [f"at {sizes_text(finding.counterexample)}"] * bool(finding.counterexample)
         where += [f"{text} (line {origin and origin.line})" for text, origin in finding.outcomes]
+        where += [f"in module {finding.module}"] * bool(finding.module)
         details = [", ".join(where)] * bool(where)
         details += [f"{clipped(name, 60)} is {shape}" for name, shape in dict(finding.shapes).items()][
             :_MAX_DIMS
         ]
+        details += [replay_text(finding.replay)] if finding.replay else []
         details += [f"also at {sizes_text(f.counterexample)}: {f.message}" for f in others[:_MAX_PLACES]]
         for detail in details:
-            page.line(f"     = {clipped(detail, 300)}")
+            page.line(f"     = {clipped(detail, 500)}")
     if hidden := list(by_place)[_MAX_PLACES:]:
         lines = clipped(", ".join(map(str, sorted({origin.line for origin in hidden}))), 40)
         page.gap()
@@ -118,6 +120,8 @@ def _sizes(page: Page, report: Report) -> None:
     page.gap()
     if result.valid not in (None, "True", "False"):
         page.heading(f"Sizes that {verb}", result.valid or "")
+    if result.ran_at:
+        page.heading("A real run succeeds at", sizes_text(result.ran_at))
     if result.known_to_work:
         page.heading(f"Sizes that are proved to {verb}", result.known_to_work)
     if result.tightened or result.choices:
@@ -137,7 +141,7 @@ def _remarks(page: Page, report: Report) -> None:
     for label, remarks in (("unknown", report.result.undecided), ("note", report.result.notes)):
         for text, origin in remarks:
             if origin not in explained:
-                page.labelled(label, text, place=origin)
+                page.labelled(label, text, place=origin and place_text(origin))
                 if origin:
                     page.quote(origin)
     if limits := log_limits(report):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any
 
-from shapesmt.analysis.result import Result, Verdict, shown
+from shapesmt.analysis.result import Replay, Result, Verdict, shown
 from shapesmt.errors import SpecError
 from shapesmt.export.explain import Explanation
 from shapesmt.frontends.logs.records import ExportLog
@@ -13,6 +13,12 @@ from shapesmt.spec.constraints import DimDeclaration, Language
 from shapesmt.terms import Label
 
 EXIT_CODES: dict[Verdict, int] = {"proved": 0, "refuted": 1, "conflict": 1, "bad-input": 2, "unknown": 3}
+
+
+def _replay(replay: Replay) -> dict[str, Any]:
+    origin = replay.origin
+    place = {"file": origin.file, "line": origin.line} if origin else {}
+    return {key: value for key, value in replay._asdict().items() if key != "origin"} | place
 
 
 @dataclass(repr=False)
@@ -26,6 +32,8 @@ class Report:
     log: ExportLog | None = None
     explanation: Explanation | None = None
     error: SpecError | None = None
+    # For a model: the code to declare instead.
+    torch_dims: list[str] = field(default_factory=list)
 
     @staticmethod
     def of_error(file: str, error: SpecError) -> Report:
@@ -69,10 +77,12 @@ class Report:
             {
                 "file": finding.origin.file,
                 "line": finding.origin.line,
+                "module": finding.module or None,
                 "message": finding.message,
                 "counterexample": shown(finding.counterexample),
                 "shapes": dict(finding.shapes),
                 "outcomes": [remark.text for remark in finding.outcomes],
+                "replay": finding.replay and _replay(finding.replay),
             }
             for finding in self.result.findings
         ]

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import re
+
+from shapesmt.analysis.result import Replay
 from shapesmt.frontends.logs.dims import UNPRINTED_MINIMUM
 from shapesmt.frontends.python.sizes import dim_call
 from shapesmt.report.report import Report
@@ -15,8 +18,8 @@ def counted(count: int, noun: str) -> str:
 def redeclaration(report: Report) -> list[str]:
     """The declarations to write instead, in the language that the spec was written in."""
     wanted = report.result.redeclaration
-    if wanted is None or report.language == "log":
-        return []
+    if wanted is None or report.language in ("log", "torch"):
+        return report.torch_dims
     if report.language == "python":
         lines = [f"{name} = {dim_call(name, extent)}" for name, extent in wanted.extents.items()]
         return lines + [f"spec.assume({wanted.python_assumption})"] * bool(wanted.assumption)
@@ -28,6 +31,27 @@ def redeclaration(report: Report) -> list[str]:
             groups.setdefault(wanted.extents.get(name, dim.extent), []).append(name)
     lines = [f"dim {', '.join(names)} in {extent}" for extent, names in groups.items()]
     return lines + [f"assume {wanted.assumption}"] * bool(wanted.assumption)
+
+
+def replay_text(replay: Replay) -> str:
+    """What the real model did at a finding's counterexample."""
+    if replay.outcome == "fails":
+        how = "replayed on meta tensors" if replay.on_meta else "replayed"
+        return f"{how}{f' with {replay.data}' if replay.data else ''}, torch raises {replay.error}"
+    if replay.outcome == "fails-elsewhere":
+        return f"replayed, the model fails at another place, {place_text(replay.origin)}: {replay.error}"
+    if replay.outcome == "not-run":
+        return "not replayed: a real run is too costly or impossible, and meta tensors do not get this far"
+    if replay.on_meta:
+        return (
+            "not confirmed: replayed on meta tensors, which miss some faults, such as an index out of range"
+        )
+    return "not confirmed: this needs particular data, and the model runs on the data that was tried"
+
+
+def place_text(place: object) -> str:
+    """A file of an installed package is named from the package on."""
+    return re.sub(r"^.*[/\\](?:site|dist)-packages[/\\]", "", str(place))
 
 
 def log_limits(report: Report) -> list[str]:

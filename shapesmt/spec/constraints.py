@@ -7,7 +7,7 @@ widened afterwards, which finding a minimal conflict relies on.
 from __future__ import annotations
 
 import keyword
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Generic, Literal, TypeVar
 
@@ -19,7 +19,7 @@ T = TypeVar("T")
 U = TypeVar("U")
 # Words, with sizes among them that are filled in at a counterexample.
 Message = tuple[str | Int, ...]
-Operands = tuple[tuple[str, TensorType], ...]
+Operands = Iterable[tuple[str, TensorType]]
 Language = Literal["spec", "python", "log", "torch"]
 
 

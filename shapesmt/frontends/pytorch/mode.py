@@ -17,6 +17,7 @@ from shapesmt.frontends.pytorch.constants import MAX_FOLDED, Constants, plain_ty
 from shapesmt.frontends.pytorch.explorer import Explorer
 from shapesmt.frontends.pytorch.names import Target, target_of
 from shapesmt.frontends.pytorch.numbers import Fraction, Size, Truth, bare, wrap
+from shapesmt.frontends.pytorch.operands import Operands
 from shapesmt.frontends.pytorch.special import ATTRIBUTES, READOUTS, SPECIAL, FakeContext
 from shapesmt.frontends.pytorch.tensors import Symbolic, device_of
 from shapesmt.rules import calls
@@ -189,7 +190,7 @@ class Run(TorchFunctionMode):  # type: ignore[misc]
             for key, value in kwargs.items()
             if key not in _IGNORED and not (value is None and key in _IGNORED_IF_NONE)
         }
-        self.explorer.operands = _labelled(ours, keywords)
+        self.explorer.operands = Operands(target, ours, keywords)
         return calls.apply(target.rule or "", ours, keywords, method=target.is_method)
 
     def _apply(self, target: Target, given: list[Any], args: Any, kwargs: Any) -> Any:
@@ -248,14 +249,6 @@ class Run(TorchFunctionMode):  # type: ignore[misc]
         notes += [note] * (note not in notes)
         with self, private.fake_context(FakeContext()):
             return fake(*args, **kwargs)
-
-
-def _labelled(args: list[Any], keywords: dict[str, Any]) -> Any:
-    tensors = [*tensors_in(args), *tensors_in(list(keywords.values()))]
-    return tuple(zip(_LABELS, tensors, strict=False))
-
-
-_LABELS = [f"operand {i + 1}" for i in range(8)]
 
 
 def _collect(values: Any, found: list[Any]) -> None:

@@ -8,13 +8,34 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 import torch
-from torch.utils import _pytree
+from torch.utils import _python_dispatch, _pytree
 
 tree_flatten, tree_unflatten, tree_leaves = _pytree.tree_flatten, _pytree.tree_unflatten, _pytree.tree_leaves
 flatten_with_paths = _pytree.tree_flatten_with_path
 no_torch_function = torch._C._disabled_torch_function_impl
 Operator = (torch._ops.OpOverload, torch._ops.OpOverloadPacket)
 HigherOrderOperator = torch._ops.HigherOrderOperator
+
+
+class DispatchMode(_python_dispatch.TorchDispatchMode):  # type: ignore[misc]
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        """Otherwise the first op imports dynamo, which takes seconds."""
+        return False
+
+
+def written_arguments(op: Any) -> list[tuple[int, str]]:
+    """Batch norm's schema does not say that it updates the running statistics."""
+    return [
+        (i, argument.name)
+        for i, argument in enumerate(op._schema.arguments)
+        if argument.is_write or argument.name in ("running_mean", "running_var")
+    ]
+
+
+def tensor_tables(module: Any) -> list[Any]:
+    """The tables in which a module may hold tensors of its own."""
+    return [module._parameters, module._buffers, vars(module)]
 
 
 def empty_shell(kind: type, dtype: Any, device: Any) -> Any:

@@ -1,0 +1,107 @@
+"""The `dynamic_shapes` to write instead, so that a model is declared only at sizes that work."""
+
+from __future__ import annotations
+
+import re
+from typing import TYPE_CHECKING, Any
+
+from shapesmt.analysis.failures import at
+from shapesmt.analysis.region import Region
+from shapesmt.analysis.result import Result, sizes_text
+from shapesmt.export.dims import better_dims
+from shapesmt.frontends.pytorch import private
+from shapesmt.smt import Solver
+from shapesmt.spec.constraints import Constraints, DimDeclaration
+from shapesmt.terms import all_of, negate, show, variables_of
+from shapesmt.terms.polynomial import split_linear
+
+if TYPE_CHECKING:
+    from shapesmt.frontends.pytorch.call import ExportCall
+
+_WIDTH = 100
+_NAME = re.compile(r"(?<![\w.])[^\W\d]\w*")
+
+
+def declare_instead(constraints: Constraints, call: ExportCall, result: Result, solver: Solver) -> list[str]:
+    """Lines of Python that need only `Dim`."""
+    if result.works is None or not result.tightened or not result.findings:
+        return []
+    if constraints.dims.keys() != call.dims.keys():
+        return []
+    spans = {constraints.dims[name].var: span for name, span in result.tightened.items()}
+    assumed = [a.condition for a in constraints.assumptions]
+    works = all_of([result.works, *(f for f in assumed if all(v.role == "dim" for v in variables_of(f)))])
+    ranges = Region(solver, [dim.condition for dim in constraints.dims.values()])
+    dims = better_dims(ranges, works, spans)
+    lines = [] if _as_declared(call, dims.code) else _definitions(call, dims.code)
+    if dims.code and (lost := ranges.smallest(works, negate(dims.allows))):
+        sizes = sizes_text(at(constraints, lost)[0])
+        lines.append(f"# Dims cannot cover every size that works: these leave out {sizes}, for one.")
+    if check := dims.check if dims.code else result.valid:
+        sizes_by_name = _sizes_of_inputs(call)
+        condition = _NAME.sub(lambda name: sizes_by_name.get(name[0], name[0]), check)
+        lines += [f"# Dims cannot say {check}, so check it before each call:", f"# assert {condition}"]
+    return lines
+
+
+def _plain(dim: DimDeclaration, *, keeps_zero: bool = False) -> str:
+    limits = [f"min={dim.extent.min}"] * (not (keeps_zero and dim.admits_zero))
+    limits += [f"max={dim.extent.max}"] * (dim.extent.max is not None)
+    return f"{dim.name} = Dim({', '.join([repr(dim.name), *limits])})"
+
+
+def _as_declared(call: ExportCall, code: list[str]) -> bool:
+    return not code or code == [_plain(dim) for dim in call.dims.values()]
+
+
+def _definitions(call: ExportCall, code: list[str]) -> list[str]:
+    """A Dim that need not change stays as the user wrote it."""
+    unchanged = {_plain(dim): _plain(dim, keeps_zero=True) for dim in call.dims.values()}
+    used = {name for line in code if "Dim(" not in line for name in _NAME.findall(line.partition("=")[2])}
+    for given in call.inputs:
+        for axis, mark in given.marks.items():
+            dim = call.dims.get(show(given.sizes[axis]))
+            if dim and hasattr(mark, "type") and dim.name not in used:
+                limits = [f"{end}={n}" for end in ("min", "max") if (n := getattr(mark, end)) is not None]
+                hint = f"Dim.{mark.type.name}" + f"({', '.join(limits)})" * bool(limits)
+                unchanged[_plain(dim)] = f"{dim.name} = {hint}"
+    entries = [f"{name!r}: {_shapes(call, value)}" for name, value in call.named_inputs.items()]
+    one_line = f"dynamic_shapes = {{{', '.join(entries)}}}"
+    spread = ["dynamic_shapes = {", *(f"    {entry}," for entry in entries), "}"]
+    return [unchanged.get(line, line) for line in code] + ([one_line] if len(one_line) <= _WIDTH else spread)
+
+
+def _shapes(call: ExportCall, value: Any) -> str:
+    """The entry of `dynamic_shapes` for one input. Any other container than Python's own takes a list."""
+    if given := next((given for given in call.inputs if given.example is value), None):
+        axes = {axis: show(given.sizes[axis]) for axis in sorted(given.marks)}
+        if isinstance(value, int):
+            return axes[0]
+        return "{" + ", ".join(f"{axis}: {size}" for axis, size in axes.items()) + "}" if axes else "None"
+    children, structure = private.tree_flatten(value, is_leaf=lambda child: child is not value)
+    if structure.is_leaf():
+        return "None"
+    inner = [_shapes(call, child) for child in children]
+    if type(value) is dict:
+        return "{" + ", ".join(f"{key!r}: {text}" for key, text in zip(value, inner, strict=True)) + "}"
+    return (
+        f"({', '.join(inner)}{',' * (len(inner) == 1)})" if type(value) is tuple else f"[{', '.join(inner)}]"
+    )
+
+
+def _sizes_of_inputs(call: ExportCall) -> dict[str, str]:
+    """Each dim as an expression over the model's arguments."""
+    paths = {
+        id(leaf): path[0].key + "".join(map(str, path[1:]))
+        for path, leaf in reversed(private.flatten_with_paths(call.named_inputs)[0])
+    }
+    found: dict[str, list[str]] = {}
+    for given in call.inputs:
+        for axis in given.marks:
+            path, size = paths[id(given.example)], given.sizes[axis]
+            text = path if isinstance(given.example, int) else f"{path}.shape[{axis}]"
+            for root in variables_of(size):
+                slope, rest = split_linear(size, root) or (1, 0)
+                shifted = f"({text} - {rest})".replace("- -", "+ ") if rest else text
+                found.setdefault(root.name, []).append(shifted if slope == 1 else f"({shifted} // {slope})")
+    return {name: min(texts, key=lambda text: text.count("(")) for name, texts in found.items()}
