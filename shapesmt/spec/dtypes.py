@@ -28,7 +28,8 @@ NUMBERS = (*REALS, *COMPLEX)
 DTYPES = ("bool", *NUMBERS)
 QUANTIZED = ("quint8", "qint8", "qint32")
 # Few kernels take these, so only the rules that say so do.
-RARE = ("complex32", "uint16", "uint32", "uint64", "float8_e4m3fn", "float8_e5m2", *QUANTIZED)
+_FLOAT8 = ("float8_e4m3fn", "float8_e5m2", "float8_e4m3fnuz", "float8_e5m2fnuz")
+RARE = ("complex32", "uint16", "uint32", "uint64", *_FLOAT8, *QUANTIZED)
 ALL_DTYPES = (*DTYPES, *RARE)
 GROUPS = {"integer": INTEGERS, "floating": FLOATS, "complex": COMPLEX}
 DEFAULT = "float32"
