@@ -74,8 +74,12 @@ class _Options:
             try:
                 answer = isolated(job) if is_script(file) else job()
             except Died as death:
+                progress.clear()
                 error = SpecError(f"the script's process {death} before there was a report", Origin(file))
                 answer = self.shown(Report.of_error(file, error))
+            except KeyboardInterrupt:
+                progress.clear()
+                raise
             click.echo(answer.text, err=answer.is_error)
             codes.append(answer.exit_code)
         sys.exit(min(codes, key=_EXIT_PRIORITY.index))

@@ -28,6 +28,12 @@ def step(text: str) -> Iterator[None]:
         _steps.pop()
 
 
+def clear() -> None:
+    """Removes the line of a process that was cut short."""
+    if _has_terminal():
+        os.write(2, _CLEAR.encode())
+
+
 def _has_terminal() -> bool:
     return sys.stderr is sys.__stderr__ and os.isatty(2) and os.environ.get("TERM") != "dumb"
 

@@ -62,7 +62,7 @@ class Replay(NamedTuple):
     outcome: Literal["fails", "fails-elsewhere", "runs", "not-run"]
     on_meta: bool = False
     error: str | None = None
-    # Where it failed, if not at the finding's line.
+    # Where it failed, if not at the finding's line; or else, if that is in a package, the user's call.
     origin: Origin | None = None
     # The data that it took, if the example's did not fail.
     data: str | None = None

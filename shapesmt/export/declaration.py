@@ -12,7 +12,7 @@ from shapesmt.export.dims import better_dims
 from shapesmt.frontends.pytorch import private
 from shapesmt.smt import Solver
 from shapesmt.spec.constraints import Constraints, DimDeclaration
-from shapesmt.terms import all_of, negate, show, variables_of
+from shapesmt.terms import Term, all_of, negate, show, variables_of
 from shapesmt.terms.polynomial import split_linear
 
 if TYPE_CHECKING:
@@ -101,7 +101,7 @@ def _sizes_of_inputs(call: ExportCall) -> dict[str, str]:
             path, size = paths[id(given.example)], given.sizes[axis]
             text = path if isinstance(given.example, int) else f"{path}.shape[{axis}]"
             for root in variables_of(size):
-                slope, rest = split_linear(size, root) or (1, 0)
+                slope, rest = (isinstance(size, Term) and split_linear(size, root)) or (1, 0)
                 shifted = f"({text} - {rest})".replace("- -", "+ ") if rest else text
                 found.setdefault(root.name, []).append(shifted if slope == 1 else f"({shifted} // {slope})")
     return {name: min(texts, key=lambda text: text.count("(")) for name, texts in found.items()}

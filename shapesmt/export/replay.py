@@ -111,7 +111,9 @@ class _Replays:
         if run.failure is None:
             return Replay("runs", run.on_meta, needs_data=needs_data)
         if _confirms(run, finding):
-            return Replay("fails", run.on_meta, _error_text(run.failure), data=data, needs_data=bool(data))
+            caller = run.failure.users_line
+            caller = caller if caller and caller[:2] != finding.origin[:2] else None
+            return Replay("fails", run.on_meta, _error_text(run.failure), caller, data, bool(data))
         return Replay("fails-elsewhere", False, _error_text(run.failure), run.failure.stack[0])
 
     def _try_size_zero(self, result: Result) -> None:
@@ -137,8 +139,7 @@ class _Replays:
             return proved
         where = f" at {sizes_text(sizes)}" * bool(sizes)
         reason = f"the rules find no fault, but a real run{where} raises {_error_text(run.failure)}"
-        counts = {"requirements": proved.requirements, "requirements_held": proved.requirements_held}
-        return Result(undecided=[Remark(reason, run.failure.stack[0])], notes=proved.notes, **counts)  # type: ignore[arg-type]
+        return Result(undecided=[Remark(reason, run.failure.stack[0])], notes=proved.notes)
 
 
 def _objection(finding: Finding) -> str | None:

@@ -10,7 +10,7 @@ from shapesmt.lattice.types import options_text
 from shapesmt.report import export_text
 from shapesmt.report.page import Page, clipped
 from shapesmt.report.report import Report
-from shapesmt.report.wording import counted, log_limits, place_text, redeclaration, replay_text
+from shapesmt.report.wording import counted, log_limits, place_text, redeclaration, replay_lines
 from shapesmt.spec.choices import label_text
 
 _MAX_PLACES = 5
@@ -37,7 +37,8 @@ def render(report: Report, *, colour: bool = False) -> str:
     _sizes(page, report)
     if lines := redeclaration(report):
         page.gap()
-        page.heading("Declare instead")
+        is_only_check = all(line.startswith("#") for line in lines)
+        page.heading("Keep the Dims, and add a check" if is_only_check else "Declare instead")
         page.code(lines)
     if report.explanation:
         export_text.remedies(page, report, report.explanation)
@@ -80,7 +81,7 @@ def _findings(page: Page, findings: list[Finding]) -> None:
         details += [f"{clipped(name, 60)} is {shape}" for name, shape in dict(finding.shapes).items()][
             :_MAX_DIMS
         ]
-        details += [replay_text(finding.replay)] if finding.replay else []
+        details += replay_lines(finding.replay) if finding.replay else []
         details += [f"also at {sizes_text(f.counterexample)}: {f.message}" for f in others[:_MAX_PLACES]]
         for detail in details:
             page.line(f"     = {clipped(detail, 500)}")
@@ -120,8 +121,6 @@ def _sizes(page: Page, report: Report) -> None:
     page.gap()
     if result.valid not in (None, "True", "False"):
         page.heading(f"Sizes that {verb}", result.valid or "")
-    if result.ran_at:
-        page.heading("A real run succeeds at", sizes_text(result.ran_at))
     if result.known_to_work:
         page.heading(f"Sizes that are proved to {verb}", result.known_to_work)
     if result.tightened or result.choices:
@@ -133,6 +132,8 @@ def _sizes(page: Page, report: Report) -> None:
         page.heading(
             "Ranges" if report.verdict == "proved" else "Tightest ranges", ", ".join(spans[:_MAX_DIMS] + more)
         )
+    if result.ran_at:
+        page.heading("Also run in torch at", sizes_text(result.ran_at))
 
 
 def _remarks(page: Page, report: Report) -> None:

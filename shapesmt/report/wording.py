@@ -33,7 +33,12 @@ def redeclaration(report: Report) -> list[str]:
     return lines + [f"assume {wanted.assumption}"] * bool(wanted.assumption)
 
 
-def replay_text(replay: Replay) -> str:
+def replay_lines(replay: Replay) -> list[str]:
+    caller = replay.origin if replay.outcome == "fails" else None
+    return [*([f"called from {caller}: {caller.source.strip()}"] if caller else []), _replay_text(replay)]
+
+
+def _replay_text(replay: Replay) -> str:
     """What the real model did at a finding's counterexample."""
     if replay.outcome == "fails":
         how = "replayed on meta tensors" if replay.on_meta else "replayed"

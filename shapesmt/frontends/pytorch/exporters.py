@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 import re
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any, NamedTuple
 
 import torch
@@ -26,13 +26,19 @@ class Settings:
 
     def __init__(self) -> None:
         self._dtype = torch.get_default_dtype()
+        self._autocast: Any = None
+
+    def keep_autocast(self) -> None:
+        """It belongs to the script's thread, so it is noted there."""
+        self._autocast = torch.get_autocast_dtype("cpu") if torch.is_autocast_enabled("cpu") else None
 
     @contextmanager
     def entered(self) -> Iterator[None]:
         outer = torch.get_default_dtype()
         torch.set_default_dtype(self._dtype)
         try:
-            yield
+            with torch.autocast("cpu", self._autocast) if self._autocast else nullcontext():
+                yield
         finally:
             self._dtype = torch.get_default_dtype()
             torch.set_default_dtype(outer)

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import linecache
 import math
+import os
 import traceback
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
@@ -21,17 +24,22 @@ from shapesmt.frontends.script.surroundings import is_users
 from shapesmt.smt import Deadline
 from shapesmt.terms import evaluate
 
+_NOT_THE_MODELS = tuple(
+    f"{folder}{os.sep}" for folder in (Path(torch.__file__).parent, Path(__file__).parent)
+)
 _MAX_MESSAGE = 400
 # Far enough out to pass or fail a threshold, even after a layer or two.
 _LARGE = 1e3
 
 
 class Failure(NamedTuple):
-    """What a run raised, and the lines that it was in, innermost first."""
+    """What a run raised, and the lines that it was in: the model's first, from the innermost."""
 
     kind: str
     message: str
     stack: list[Origin]
+    # The innermost line that is not in an installed package.
+    users_line: Origin | None
 
 
 class Run(NamedTuple):
@@ -138,6 +146,7 @@ class Replayer:
         try:
             with (
                 restored(call.model, call.args, call.kwargs),
+                torch.inference_mode(any(x.is_inference() for x, _ in views)),
                 torch.no_grad(),
                 private.eager(),
                 warnings.catch_warnings(action="ignore"),
@@ -145,7 +154,7 @@ class Replayer:
                 yield
         finally:
             for x, view in views:
-                if not x.is_meta and not (x.dtype == view.dtype and x.is_set_to(view)):
+                if not (x.dtype == view.dtype and x.is_set_to(view)):
                     x.data = view
 
     def _failure(self, inputs: tuple[Any, Any], mode: Any) -> Failure | None:
@@ -156,14 +165,19 @@ class Replayer:
             raise TooCostly from None
         except (Exception, SystemExit) as error:
             mode.check_budget()  # compiled code may have turned TooCostly into an error of its own
-            frames = [(f.f_code.co_filename, line) for f, line in traceback.walk_tb(error.__traceback__)][
-                ::-1
-            ]
-            ordered = sorted(frames, key=lambda frame: not is_users(frame[0]))
-            stack = [Origin(self._call.shown_path(file), line) for file, line in ordered]
-            message = " ".join(str(error).partition("\nException raised from")[0].split())
-            return Failure(type(error).__name__, message[:_MAX_MESSAGE], stack)
+            return self._described(error)
         return None
+
+    def _described(self, error: BaseException) -> Failure:
+        frames = [(f.f_code.co_filename, line) for f, line in traceback.walk_tb(error.__traceback__)][::-1]
+        frames.sort(key=lambda frame: frame[0].startswith(_NOT_THE_MODELS))
+        stack = [
+            Origin(self._call.shown_path(file), line, source=linecache.getline(file, line).rstrip("\n"))
+            for file, line in frames
+        ]
+        users = (origin for origin, (file, _) in zip(stack, frames, strict=True) if is_users(file))
+        message = " ".join(str(error).partition("\nException raised from")[0].split())
+        return Failure(type(error).__name__, message[:_MAX_MESSAGE], stack, next(users, None))
 
 
 def _is_tensor(given: Input) -> bool:

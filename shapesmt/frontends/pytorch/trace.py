@@ -80,13 +80,13 @@ class _Trace:
                 f"output_{i}", outputs.map(lambda leaves, i=i: leaves[i] if i < len(leaves) else None)
             )  # type: ignore[misc]
         ranges = [
-            f"{given.name} in {span[0]}..{span[1]}"
+            f"{given.name} in {span[0]}..{span[1]}" if span[0] < span[1] else f"{given.name} always {span[0]}"
             for given in self._call.inputs
             if (span := self._ranges[id(given)])
         ]
         if ranges:
             spec.notes.insert(
-                0, f"Integer inputs are taken to lie within their examples' ranges: {', '.join(ranges)}."
+                0, f"Integer inputs are taken to hold values within the example's range: {', '.join(ranges)}."
             )
         return spec
 

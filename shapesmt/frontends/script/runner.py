@@ -6,6 +6,7 @@ An exception could not stop the script: it would run `except`, `finally` and `wi
 from __future__ import annotations
 
 import atexit
+import ctypes
 import linecache
 import queue
 import signal
@@ -26,6 +27,7 @@ from shapesmt.frontends.text import short_path
 if TYPE_CHECKING:
     from shapesmt.frontends.pytorch.call import ExportCall
 
+_SECONDS_TO_END = 2
 _CALLS = "torch.export.export or torch.onnx.export"
 
 
@@ -104,11 +106,22 @@ class _Script:
                 stack.enter_context(_replaced(owner, name, replace))
             if self._number > 1:
                 stack.enter_context(writes.watched(self._on_write))
-            threading.Thread(target=self._execute, args=[code], name="MainThread", daemon=True).start()
-            ending = self._ending.get()
+            ending = self._ending_of(code)
         if isinstance(ending, BaseException):
             raise self._explained(ending) from None
         return ending
+
+    def _ending_of(self, code: CodeType) -> ExportCall | BaseException:
+        thread = threading.Thread(target=self._execute, args=[code], name="MainThread", daemon=True)
+        try:
+            thread.start()
+            return self._ending.get()
+        except BaseException:
+            # After Ctrl-C the script must not run on, for its export call would no longer be caught.
+            ident = ctypes.c_ulong(thread.ident or 0)
+            ctypes.pythonapi.PyThreadState_SetAsyncExc(ident, ctypes.py_object(KeyboardInterrupt))
+            thread.join(_SECONDS_TO_END)
+            raise
 
     def _replacements(self) -> Iterator[tuple[object, str, Callable[[Any], Any]]]:
         yield atexit, "register", _without_users_handlers
@@ -144,6 +157,7 @@ class _Script:
 
     def _call(self, exporter: Any, real: Any, args: Any, kwargs: Any) -> ExportCall:
         call: ExportCall = exporter.caught(real, args, kwargs, self._here())
+        self._settings.keep_autocast()
         call.script, call.folder, call.surroundings = self._file, self._folder, self._entered
         return call
 

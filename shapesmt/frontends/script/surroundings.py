@@ -38,9 +38,12 @@ class Surroundings:
         self.main.__file__ = str(path.absolute())
         # This stays open, as a logger of the script's may hold it.
         self._output = tempfile.TemporaryFile("a+", buffering=1, encoding="utf-8", errors="replace")  # noqa: SIM115
+        self._home = path.resolve().parent
+        self._siblings = {file.stem for file in self._home.glob("*.py")}
+        self._siblings |= {file.parent.name for file in self._home.glob("*/__init__.py")}
         self._sys: dict[str, Any] = {
             "argv": [str(path), *arguments],
-            "path": [str(path.resolve().parent), *sys.path],
+            "path": [str(self._home), *sys.path],
             "stdout": sys.stdout if sys.stdout is sys.__stdout__ else self._output,
             "stderr": sys.stderr if sys.stderr is sys.__stderr__ else self._output,
         }
@@ -79,6 +82,7 @@ class Surroundings:
     @contextmanager
     def _own_modules(self) -> Iterator[None]:
         """Another script may have a module of the same name."""
+        hidden = {name: sys.modules.pop(name) for name in list(sys.modules) if self._is_shadowed(name)}
         before = dict(sys.modules)
         sys.modules.update(self._modules)
         importlib.invalidate_caches()
@@ -92,7 +96,14 @@ class Surroundings:
                 sys.modules.pop(name, None)
                 # A script that was stopped inside an import holds that name's lock for ever.
                 getattr(sys.modules["_frozen_importlib"], "_module_locks", {}).pop(name, None)
-            sys.modules.update({name: before[name] for name in self._modules if name in before})
+            sys.modules.update({name: before[name] for name in self._modules if name in before} | hidden)
+
+    def _is_shadowed(self, name: str) -> bool:
+        """Whether the caller has imported some other module under the name of one beside the script."""
+        if name.partition(".")[0] not in self._siblings or not _is_users(sys.modules[name]):
+            return False
+        file = getattr(sys.modules[name], "__file__", None)
+        return not (file and Path(file).resolve().is_relative_to(self._home))
 
     @contextmanager
     def _output_captured(self) -> Iterator[None]:
