@@ -5,30 +5,33 @@ import transformers
 from torch.export import Dim
 from transformers.integrations.executorch import register_dynamic_cache_export_support
 
+
+def each(names, value):
+    return dict.fromkeys(names.split(), value)
+
+
 WIDTH, HEADS, POSITIONS = 32, 4, 48
 # A config takes those of these that it has.
 SMALL = {
-    **dict.fromkeys(
-        "hidden_size d_model n_embd dim emb_dim embedding_size intermediate_size d_ff ffn_dim hidden_dim "
-        "encoder_ffn_dim decoder_ffn_dim moe_intermediate_size shared_expert_intermediate_size d_inner "
-        "word_embed_proj_dim pooler_hidden_size".split(),
+    **each(
+        "hidden_size d_model n_embd dim emb_dim embedding_size intermediate_size d_ff ffn_dim "
+        "hidden_dim encoder_ffn_dim decoder_ffn_dim moe_intermediate_size "
+        "shared_expert_intermediate_size d_inner word_embed_proj_dim pooler_hidden_size",
         WIDTH,
     ),
-    **dict.fromkeys(
+    **each(
         "num_attention_heads n_head n_heads num_heads encoder_attention_heads decoder_attention_heads "
-        "num_experts num_local_experts n_routed_experts".split(),
+        "num_experts num_local_experts n_routed_experts",
         HEADS,
     ),
-    **dict.fromkeys(
-        "num_hidden_layers n_layer n_layers num_layers num_decoder_layers encoder_layers decoder_layers "
-        "num_key_value_heads num_experts_per_tok".split(),
+    **each(
+        "num_hidden_layers n_layer n_layers num_layers num_decoder_layers encoder_layers "
+        "decoder_layers num_key_value_heads num_experts_per_tok",
         2,
     ),
-    **dict.fromkeys(
-        "max_position_embeddings n_positions max_seq_len max_target_positions".split(), POSITIONS
-    ),
-    **dict.fromkeys("head_dim d_kv rotary_dim".split(), WIDTH // HEADS),
-    **dict.fromkeys("pad_token_id bos_token_id eos_token_id decoder_start_token_id".split(), 1),
+    **each("max_position_embeddings n_positions max_seq_len max_target_positions", POSITIONS),
+    **each("head_dim d_kv rotary_dim", WIDTH // HEADS),
+    **each("pad_token_id bos_token_id eos_token_id decoder_start_token_id", 1),
     "vocab_size": 100,
     "sliding_window": 16,
     "image_size": 32,
@@ -68,7 +71,7 @@ def cached(config):
     for layer in range(2):
         states = torch.randn(2, 2, getattr(config, "num_key_value_heads", HEADS), 5, WIDTH // HEADS)
         cache.update(*states, layer)
-    return {"input_ids": ids(3), "past_key_values": (cache, [{0: BATCH, 2: past}] * 4)}
+    return {"input_ids": ids(3), "cache": (cache, [[{0: BATCH, 2: past}] * 2] * 2)}
 
 
 def image(config):
@@ -101,24 +104,24 @@ EAGER_EXPERTS = {"experts_implementation": "eager"}
 
 # For each name: the inputs, and the settings. The model's type is the name up to a colon.
 CATALOG = {
-    **dict.fromkeys(
-        "albert distilbert electra roberta deberta-v2 mpnet roformer convbert modernbert "
-        "bloom opt gptj gpt_neox falcon phi phi3 gemma2 mistral qwen3 olmo2 starcoder2 "
-        "mixtral qwen2_moe olmoe granitemoe".split(),
+    **each(
+        "albert distilbert electra roberta deberta-v2 mpnet roformer convbert modernbert bloom opt "
+        "gptj gpt_neox falcon phi phi3 gemma2 mistral qwen3 olmo2 starcoder2 mixtral qwen2_moe olmoe "
+        "granitemoe",
         (text, {}),
     ),
     "mixtral:loop": (text, EAGER_EXPERTS),
     **{f"{kind}:cache": (cached, {"use_cache": True}) for kind in ("gpt2", "qwen2", "opt", "gpt_neox")},
-    **dict.fromkeys("bart mt5 marian pegasus m2m_100".split(), (translation, {})),
+    **each("bart mt5 marian pegasus m2m_100", (translation, {})),
     "switch_transformers": (translation, {"num_sparse_encoder_layers": 1, "num_sparse_decoder_layers": 1}),
-    **dict.fromkeys("deit beit dinov2 siglip_vision_model clip_vision_model".split(), (image, {})),
+    **each("deit beit dinov2 siglip_vision_model clip_vision_model", (image, {})),
     "resnet": (image, STAGES),
     "regnet": (image, STAGES | {"groups_width": 4}),
     "convnextv2": (image, STAGES | {"num_stages": 2, "patch_size": 4}),
-    "mobilenet_v2": (image, {"depth_multiplier": 0.25}),
+    "mobilenet_v2": (image, {"depth_multiplier": 0.25, "output_stride": 8}),
     "poolformer": (image, STAGES | {"num_encoder_blocks": 2}),
     "segformer": (image, STAGES | {"num_encoder_blocks": 2, "num_attention_heads": [1, 2]}),
-    **dict.fromkeys("hubert wavlm data2vec-audio".split(), (waveform, AUDIO)),
+    **each("hubert wavlm data2vec-audio", (waveform, AUDIO)),
     "audio-spectrogram-transformer": (frames, {"max_length": 32, "num_mel_bins": 16}),
     "whisper": (speech, {"max_source_positions": 20}),
 }

@@ -8,126 +8,225 @@ from __future__ import annotations
 
 import builtins
 import math
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+import sys
+from collections.abc import Iterable, Iterator
 from functools import partial
-from types import SimpleNamespace
+from types import FrameType, SimpleNamespace
 from typing import Any
 
-from shapesmt.frontends.pytorch.numbers import Fraction, Size, Truth, bare, compute, need, wrap
+import torch
+
+from shapesmt.frontends.pytorch.numbers import (
+    STAND_INS,
+    SymbolicBool,
+    SymbolicFloat,
+    SymbolicInt,
+    bare,
+    compute,
+    need,
+    wrap,
+)
 from shapesmt.frontends.pytorch.tensors import Symbolic
+from shapesmt.frontends.pytorch.watch import unwatched
 from shapesmt.spec import arithmetic, tracing
 from shapesmt.terms import ceildiv, maximum
 from shapesmt.terms.floats import to_float
 
-_STAND_INS = (Size, Fraction, Truth)
 
+class _SymbolicBuiltin(type):
+    """A class that passes for the built-in one in `original`, except in `is`."""
 
-class _Impostor(type):
-    """A class that passes for a built-in one, except in `is`."""
+    original: type
 
     def __instancecheck__(cls, instance: object) -> bool:
-        return isinstance(instance, cls.__bases__[0])
+        return isinstance(instance, cls.original) or type(instance) is cls
 
     def __subclasscheck__(cls, subclass: type) -> bool:
-        return issubclass(subclass, cls.__bases__[0])
+        return subclass is cls or issubclass(subclass, cls.original)
 
     def __eq__(cls, other: object) -> bool:
-        return other is cls or other is cls.__bases__[0]
+        return other is cls or other is cls.original
 
     def __hash__(cls) -> int:
-        return hash(cls.__bases__[0])
+        return hash(cls.original)
+
+    @property
+    def dtype(cls) -> Any:
+        """numpy asks this of a class that is given as a dtype."""
+        return sys.modules["numpy"].dtype(cls.original)
 
 
 def _number_in(value: Any) -> Any:
     return value.item() if type(value) is Symbolic else value
 
 
-class _Int(int, metaclass=_Impostor):
+class _Int(int, metaclass=_SymbolicBuiltin):
+    original = int
+
     def __new__(cls, value: Any = 0, *base: Any) -> Any:
         value = _number_in(value)
-        return math.trunc(value) if type(value) in _STAND_INS else int(value, *base)
+        return math.trunc(value) if type(value) in STAND_INS else int(value, *base)
 
 
-class _Float(float, metaclass=_Impostor):
+class _Float(float, metaclass=_SymbolicBuiltin):
+    original = float
+
     def __new__(cls, value: Any = 0.0) -> Any:
         value = _number_in(value)
         return (
             compute(lambda x: to_float(arithmetic.number(x)), value)
-            if type(value) in _STAND_INS
+            if type(value) in STAND_INS
             else float(value)
         )
 
 
-class _Range:
+class _Type(metaclass=_SymbolicBuiltin):
+    original = type
+
+    def __new__(cls, *args: Any, **options: Any) -> Any:
+        kind = type(*args, **options)
+        kind = _PLAIN_TYPES.get(kind, kind)
+        own = sys._getframe(1).f_globals.get(kind.__name__)
+        return own if type(own) is _SymbolicBuiltin and own.original is kind else kind
+
+
+def _isinstance(value: Any, kinds: Any) -> bool:
+    if type(value) in STAND_INS:
+        value = value.__class__()
+    return isinstance(value, kinds)
+
+
+class _SymbolicRange(metaclass=_SymbolicBuiltin):
     """Each turn asks only whether there is another, so a step of 64 needs a path for every 64 sizes."""
 
-    def __init__(self, start: Any, stop: Any, step: Any) -> None:
+    original = range
+
+    def __new__(cls, *args: Any) -> Any:
+        numbers = [x.item() if type(x) is Symbolic and not x.ndim else x for x in args]
+        is_sized = any(type(x) is SymbolicInt for x in numbers) and all(isinstance(x, int) for x in numbers)
+        if not is_sized or len(args) > 3:
+            return range(*args)
+        self = object.__new__(cls)
+        self._set(*((0, *numbers, 1) if len(args) == 1 else (*numbers, 1)[:3]))
+        return self
+
+    @unwatched
+    def _set(self, start: Any, stop: Any, step: Any) -> None:
         self.start, self.stop, self.step = start, stop, step
         first, last, stride = map(bare, (start, stop, step))
         tracing.require(stride != 0, "a range cannot have the step 0")
         sign = 1 if tracing.branch(stride > 0) else -1
         self.length = maximum(ceildiv(sign * (last - first), sign * stride), 0)
 
+    @unwatched
+    def _has_turn(self, turn: int) -> bool:
+        return not tracing.branch(self.length <= turn)
+
+    def __bool__(self) -> bool:
+        return self._has_turn(0)
+
+    def __eq__(self, other: Any) -> bool:
+        return isinstance(other, _SymbolicRange) and [*self] == [*other]
+
     def __len__(self) -> int:
         count = 0
-        while tracing.branch(self.length > count):
+        while self._has_turn(count):
             count += 1
         return count
 
     def __iter__(self) -> Iterator[Any]:
         turn = 0
-        while not tracing.branch(self.length <= turn):
+        while self._has_turn(turn):
             yield self.start + turn * self.step
             turn += 1
 
     def __getitem__(self, index: Any) -> Any:
         return [*self][index]
 
-
-def _range(*args: Any) -> Any:
-    if not any(type(arg) is Size for arg in args) or not all(isinstance(arg, int) for arg in args):
-        return range(*args)
-    return _Range(*((0, *args, 1) if len(args) == 1 else (*args, 1)[:3]))
+    def __reversed__(self) -> Iterator[Any]:
+        return reversed([*self])
 
 
 def _len(value: Any) -> Any:
-    if type(value) is _Range:
+    if type(value) is _SymbolicRange:
         return wrap(value.length)
     return value.shape[0] if type(value) is Symbolic and value.ndim else len(value)
 
 
 def _extreme(name: str, *args: Any, **options: Any) -> Any:
     items = list(args[0]) if len(args) == 1 else args
-    is_sizes = any(type(item) is Size for item in items) and all(type(item) in (int, Size) for item in items)
+    is_sizes = any(type(item) is SymbolicInt for item in items) and all(
+        type(item) in (int, SymbolicInt) for item in items
+    )
     if is_sizes and not options:
         return compute(partial(arithmetic.extreme, name), *items)
     return getattr(builtins, name)(items, **options)
 
 
 def _real_function(name: str, value: Any) -> Any:
-    if type(value) not in _STAND_INS:
+    if type(value) not in STAND_INS:
         return getattr(math, name)(value)
     return compute(lambda x: arithmetic.real_function(name, x, need), value)
 
 
-_BUILTINS = {"int": _Int, "float": _Float, "range": _range, "len": _len}
-_BUILTINS |= {name: partial(_extreme, name) for name in ("min", "max")}
-_MATH = SimpleNamespace(**vars(math) | {name: partial(_real_function, name) for name in ("sqrt", "log2")})
+_PLAIN_TYPES = {
+    SymbolicInt: int,
+    SymbolicFloat: float,
+    SymbolicBool: bool,
+    Symbolic: torch.Tensor,
+    _SymbolicRange: range,
+}
+_ROOTS = {name: partial(_real_function, name) for name in ("sqrt", "log2")}
+# By name: what a file must mean by it, and what it gets instead.
+_VERSIONS: dict[str, tuple[object, object]] = {
+    "int": (int, _Int),
+    "float": (float, _Float),
+    "range": (range, _SymbolicRange),
+    "len": (len, _len),
+    "min": (min, partial(_extreme, "min")),
+    "max": (max, partial(_extreme, "max")),
+    "math": (math, SimpleNamespace(**vars(math) | _ROOTS)),
+    **{name: (getattr(math, name), function) for name, function in _ROOTS.items()},
+    "type": (type, _Type),
+    "isinstance": (isinstance, _isinstance),
+}
+# These can make torch refuse a dtype, so only a file that is seen to need them gets them.
+_CASTS = ("int", "float")
+_TESTS = ("type", "isinstance")
 
 
-@contextmanager
-def symbolic_builtins(namespaces: Sequence[dict[str, Any]]) -> Iterator[None]:
-    added = [(names, name) for names in namespaces for name in _BUILTINS if name not in names]
-    with_math = [names for names in namespaces if names.get("math") is math]
-    for names, name in added:
-        names[name] = _BUILTINS[name]
-    for names in with_math:
-        names["math"] = _MATH
-    try:
-        yield
-    finally:
-        for names, name in added:
-            del names[name]
-        for names in with_math:
-            names["math"] = math
+class Patches:
+    def __init__(self) -> None:
+        self._made: list[tuple[dict[str, Any], str, bool]] = []
+
+    def _add(self, namespace: dict[str, Any], names: Iterable[str]) -> None:
+        for name in names:
+            original, version = _VERSIONS[name]
+            if namespace.get(name, getattr(builtins, name, None)) is original:
+                self._made.append((namespace, name, name in namespace))
+                namespace[name] = version
+
+    def hide_stand_ins(self, frame: FrameType) -> None:
+        """For code that is about to run, and may ask a number for its type."""
+        names = frame.f_code.co_names
+        if "type" in names:
+            self._add(frame.f_globals, ["type"])
+        if "isinstance" in names and any(name.startswith("Sym") for name in names):
+            self._add(frame.f_globals, ["isinstance"])
+
+    def keep_sizes(self, frame: FrameType) -> bool:
+        """For code that has wanted a plain number. Tells whether it may now do without."""
+        count, used = len(self._made), [name for name in frame.f_code.co_names if name in _VERSIONS]
+        self._add(frame.f_globals, [name for name in used if name not in _TESTS])
+        if len(self._made) == count:
+            return False
+        self._add(frame.f_globals, [name for name in _VERSIONS if name not in _CASTS + _TESTS])
+        return True
+
+    def undo(self) -> None:
+        while self._made:
+            namespace, name, was_there = self._made.pop()
+            if was_there:
+                namespace[name] = _VERSIONS[name][0]
+            else:
+                namespace.pop(name, None)

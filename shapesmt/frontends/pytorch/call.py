@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -75,25 +76,33 @@ class ExportCall:
 
     @cached_property
     def _bound(self) -> tuple[list[Input | None], dict[str, DimDeclaration]]:
-        leaves = private.flatten_with_paths(self.named_inputs)[0]
-        marks, context, by_leaf, names = self._marks(), Context(), dict[object, Input](), set[str]()
-        order = {id(leaf): i for i, leaf in enumerate(private.tree_leaves((self.args, self.kwargs)))}
-        for path, leaf in leaves:
-            is_tensor = isinstance(leaf, torch.Tensor)
-            own = marks.get(id(leaf), {})
-            if (is_tensor or own) and id(leaf) not in by_leaf and id(leaf) in order:
+        paths = private.flatten_with_paths(self.named_inputs)[0]
+        marks, context, names = self._marks(), Context(), set[str]()
+        inputs: dict[object, Input] = {}
+        leaves: list[Input | None] = [None] * len(paths)
+        for i, (place, (path, leaf)) in enumerate(zip(self._places(), paths, strict=True)):
+            is_tensor, own = isinstance(leaf, torch.Tensor), marks[i] if marks else {}
+            # A tensor that is passed twice is one input, unless it is marked in two ways.
+            key = (id(leaf), repr(sorted(own.items()))) if is_tensor else place
+            if (is_tensor or own) and key not in inputs:
                 name = _name(path, names)
                 sizes: list[Any] = list(leaf.shape) if is_tensor else [leaf]
                 for axis, mark in own.items():
                     size: Size = torch_dim(mark, f"{name}_{axis}" if is_tensor else name, self.origin)
                     sizes[axis], context = size.value, self._joined(context, size.context)
-                by_leaf[id(leaf)] = Input(name, leaf, tuple(sizes), own)
-        flat = private.tree_leaves((self.args, self.kwargs))
-        integers = [id(leaf) for leaf in flat if type(leaf) is int and id(leaf) in by_leaf]
-        if len(integers) > len(set(integers)):
-            raise SpecError("give each dynamic integer input an example value of its own", self.origin)
-        dims = {name: replace(dim, origin=self.origin) for name, dim in context.dims.items()}
-        return [by_leaf.get(id(leaf)) for leaf in flat], dims
+                inputs[key] = Input(name, leaf, tuple(sizes), own)
+            leaves[place] = inputs.get(key)
+        return leaves, {name: replace(dim, origin=self.origin) for name, dim in context.dims.items()}
+
+    def _places(self) -> list[int]:
+        """Where each leaf of the named inputs is among those of `(args, kwargs)`."""
+        counter = count()
+
+        def numbered(value: Any) -> list[int]:
+            return [next(counter) for _ in private.tree_leaves(value)]
+
+        args, kwargs = tuple(map(numbered, self.args)), {k: numbered(v) for k, v in self.kwargs.items()}
+        return list(private.tree_leaves(private.named_inputs(self.model, args, kwargs)))
 
     def _joined(self, first: Context, second: Context) -> Context:
         try:
@@ -101,9 +110,9 @@ class ExportCall:
         except SpecError as error:
             raise MalformedShapes(error.cause, self.origin) from None
 
-    def _marks(self) -> dict[int, dict[int, Any]]:
-        """For the id of each input, its dynamic axes."""
-        shapes, marks = self.dynamic_shapes, dict[int, dict[int, Any]]()
+    def _marks(self) -> list[dict[int, Any]]:
+        """The dynamic axes of each leaf of the named inputs; empty if there are none at all."""
+        shapes, marks = self.dynamic_shapes, list[dict[int, Any]]()
 
         def visit(path: Any, leaf: Any, shape: Any) -> None:
             if isinstance(leaf, torch.Tensor):
@@ -111,9 +120,7 @@ class ExportCall:
                 own = {axis % leaf.ndim: mark for axis, mark in pairs if -leaf.ndim <= axis < leaf.ndim}
             else:
                 own = {0: shape} if type(leaf) is int else {}
-            marks.setdefault(id(leaf), {}).update(
-                {axis: mark for axis, mark in own.items() if _is_dynamic(mark)}
-            )
+            marks.append({axis: mark for axis, mark in own.items() if _is_dynamic(mark)})
 
         try:
             if hasattr(shapes, "dynamic_shapes"):  # a ShapesCollection, or AdditionalInputs

@@ -1,7 +1,4 @@
-"""The real tensors that a trace meets: weights, buffers, and small results of ops on those.
-
-A small op on constants is simply run, so that a table of indices or a stored length has its true value.
-"""
+"""The real tensors that a trace meets: weights, buffers, and small results of ops on those."""
 
 from __future__ import annotations
 
@@ -46,6 +43,8 @@ class Constants:
         self._types: dict[int, tuple[Any, TensorType]] = {}
         self._by_storage: dict[int, list[TensorType]] = {}
         self._made: dict[int, Any] = {}
+        self._updated: set[int] = set()
+        self.with_grad: set[TensorType] = set()
 
     def type_of(self, tensor: Any) -> TensorType:
         if id(tensor) not in self._types:
@@ -53,9 +52,9 @@ class Constants:
                 private.storage_of(tensor) if tensor.layout is torch.strided else 0,
                 running.get().provenance,
             )
-            if storage in self._made or id(tensor) not in self._plain_types:
+            if storage not in self._made and id(tensor) not in self._plain_types:
                 self._plain_types[id(tensor)] = tensor, plain_type(tensor)
-            known = replace(self._plain_types[id(tensor)][1])
+            known = plain_type(tensor) if storage in self._made else replace(self._plain_types[id(tensor)][1])
             sharers = self._by_storage.setdefault(storage, [])
             if not any(map(provenance.is_overwritten, sharers)):
                 known = _with_values(tensor, known)
@@ -63,23 +62,30 @@ class Constants:
             if len(sharers) > 1:
                 provenance.share(sharers)
             self._types[id(tensor)] = tensor, known
+            self.with_grad.update([known] * tensor.requires_grad)
         return self._types[id(tensor)][1]
 
     def update(self, tensor: Any, known: TensorType) -> None:
         """An op has written to it, in the trace only."""
+        self._updated.add(id(tensor))
         self._types[id(tensor)] = tensor, known
 
     def is_changed(self, tensor: Any) -> bool:
         provenance = running.get().provenance
+        if id(tensor) in self._updated:
+            return True
         if not provenance.generation or tensor.layout is not torch.strided:
             return False
         return any(map(provenance.is_overwritten, self._by_storage.get(private.storage_of(tensor), ())))
 
     def can_read(self, tensor: Any) -> bool:
-        is_small = tensor.numel() <= (MAX_FOLDED // 16 if tensor.is_floating_point() else MAX_FOLDED)
-        return (
-            type(tensor) is torch.Tensor and is_small and not tensor.is_meta and not self.is_changed(tensor)
-        )
+        if type(tensor) is torch.Tensor:
+            most = MAX_FOLDED // 16 if tensor.is_floating_point() else MAX_FOLDED
+        elif type(tensor) is torch.nn.Parameter:
+            most = 1  # such as a gate, on which the model may branch
+        else:
+            return False
+        return bool(tensor.numel() <= most) and not tensor.is_meta and not self.is_changed(tensor)
 
     def can_write(self, tensor: Any) -> bool:
         """Only to what this run has made, and only before any type has been drawn from its data."""

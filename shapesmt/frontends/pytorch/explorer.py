@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 import linecache
+import re
 import sys
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 from types import FrameType
 
-import torch
-
-import shapesmt
 from shapesmt.errors import Origin
 from shapesmt.frontends.promises import DATA_PROMISE, depends_on_data, for_some_data
 from shapesmt.frontends.pytorch.call import ExportCall
+from shapesmt.frontends.pytorch.source import OURS, Catch, catch_in, owner_of
+from shapesmt.frontends.pytorch.watch import Interruption, blames_stand_in, cannot_follow
 from shapesmt.smt import OutOfTime, Solver, Undecided
 from shapesmt.smt.problem import connected, flatten
 from shapesmt.spec.builder import Builder, Doubts, PathEnds
@@ -28,14 +28,25 @@ from shapesmt.terms import (
     both,
     implies,
     negate,
+    show,
     variables_of,
 )
 
-_OURS, _TORCH = (str(Path(module.__file__ or "").parent / "_")[:-1] for module in (shapesmt, torch))
+# The most forks on data at one line: in one run, and in all runs. Each layer of experts multiplies them.
+_DATA_TURNS, _DATA_FORKS = 32, 600
+# Where their sizes do not fit, these raise a RuntimeError. Others may raise an IndexError or a ValueError.
+_RUNTIME_ERRORS = re.compile(r"view|reshape|expand|add|sub|mul|div|matmul|b?mm|linear|conv\dd|cat|stack")
 
 
-class Stopped(BaseException):
-    """The time is up. Not an Exception, so that the model does not catch it."""
+class Stopped(Interruption):
+    """The trace ends here. `origin` is the line that has cost the most paths."""
+
+    def __init__(self, reason: str, origin: Origin | None, *, keeps_finished: bool = True) -> None:
+        self.reason, self.origin, self.keeps_finished = reason, origin, keeps_finished
+
+
+class OpFailure(RuntimeError):
+    """What a model gets that catches the failure of an op."""
 
 
 class Explorer(Builder):
@@ -45,6 +56,8 @@ class Explorer(Builder):
         self._module_paths: dict[int, str] = {}
         self._answers: dict[object, bool] = {}
         self._forks: dict[tuple[int, ...], list[Bool]] = {}
+        self._forks_at: Counter[Origin] = Counter()
+        self._data_forks_at: Counter[Origin] = Counter()
         self.on_step = self._check_time
         # Frames from this one outwards are the caller's, not the model's.
         self.outermost: FrameType | None = None
@@ -55,6 +68,7 @@ class Explorer(Builder):
         self.provenance = Provenance()
         self._passed: dict[Bool, None] = {}
         self._counts: dict[object, Term] = {}
+        self._data_turns_at: Counter[Origin] = Counter()
         # The path before the latest fork and the way that it took, unless an op has run since.
         self.latest_fork: tuple[Bool, Bool] = (True, True)
 
@@ -62,7 +76,8 @@ class Explorer(Builder):
         try:
             self._solver.deadline.remaining()
         except OutOfTime as error:
-            raise Stopped(str(error)) from None
+            origin = next((origin for origin, _ in self._forks_at.most_common(1)), None)
+            raise Stopped(f"{error} before every branch was followed", origin) from None
 
     def _stack(self) -> Iterator[tuple[FrameType, int]]:
         frame: FrameType | None = sys._getframe(1)
@@ -74,9 +89,9 @@ class Explorer(Builder):
         """The innermost line of the model's own code, and the path of the innermost module."""
         self._module_paths = self._module_paths or {id(m): name for name, m in self._model.named_modules()}
         frames = [
-            (f, line) for f, line in stack or self._stack() if not f.f_code.co_filename.startswith(_OURS)
+            (f, line) for f, line in stack or self._stack() if not f.f_code.co_filename.startswith(OURS)
         ]
-        own = [(f, line) for f, line in frames if not f.f_code.co_filename.startswith(_TORCH)] or frames
+        own = [(f, line) for f, line in frames if owner_of(f.f_code.co_filename) != "library"] or frames
         selves = (id(f.f_locals.get("self")) for f, _ in frames if f.f_code.co_varnames[:1] == ("self",))
         module = next((self._module_paths[key] for key in selves if key in self._module_paths), "")
         if not own:
@@ -95,6 +110,10 @@ class Explorer(Builder):
         if demand in self._passed:  # a repeated layer cannot be the first to fail
             self._remember(self.require, demand, message)
             return
+        if stack is None and demand is not True and (catch := self.catch()):
+            self._remember(self.require, demand, message)
+            self._caught(demand, message, catch)
+            return
         self._passed[demand] = None
         count, module = len(self.constraints.requirements), self._locate(stack)
         try:
@@ -102,6 +121,24 @@ class Explorer(Builder):
         finally:
             if module and len(self.constraints.requirements) > count:
                 self.constraints.requirements[-1] = replace(self.constraints.requirements[-1], module=module)
+
+    def catch(self) -> Catch | None:
+        """Which failures the model survives at this point."""
+        return next(filter(None, (catch_in(frame) for frame, _ in self._stack())), None)
+
+    def _caught(self, demand: Bool, message: Message, catch: Catch) -> None:
+        is_runtime_error = (
+            self.operands != () and demand is not False and bool(_RUNTIME_ERRORS.fullmatch(self.op))
+        )
+        if catch == "all" or (catch == "RuntimeError" and is_runtime_error):
+            if not self.branch(demand):
+                raise OpFailure("".join(part if isinstance(part, str) else show(part) for part in message))
+        else:
+            self.gap(
+                negate(demand), "this fails inside a `try`, which may or may not catch the error", "later"
+            )
+            if demand is False:
+                raise PathEnds(failed=False)
 
     def hazard(self, condition: Bool, message: Message) -> None:
         if self._is_new("place of hazard", condition, self.path):
@@ -139,9 +176,22 @@ class Explorer(Builder):
         if earlier[0] is not conditions[0]:
             self.give_up(True, "the model takes other branches each time that it is run", self.place()[0])
             raise PathEnds(failed=False)
+        if len(self._path.choices) >= len(self._path.script):
+            self._count_fork(conditions[0])
         before, index = self.path, super()._fork(conditions)
         self.latest_fork = before, conditions[index]
         return index
+
+    def _count_fork(self, condition: Bool) -> None:
+        self._check_time()
+        origin = self.place()[0]
+        self._forks_at[origin] += 1
+        if depends_on_data(condition):
+            self._data_forks_at[origin] += 1
+            self._data_turns_at[origin] += 1
+            if self._data_turns_at[origin] > _DATA_TURNS or self._data_forks_at[origin] > _DATA_FORKS:
+                reason = "the data decides this branch or loop, in too many ways to follow"
+                raise Stopped(reason, origin, keeps_finished=False)
 
     def give_up(self, condition: Bool, reason: str, origin: Origin) -> None:
         """Whatever the path, these sizes are not known to work."""
@@ -162,9 +212,13 @@ class Explorer(Builder):
             if self._is_new("note on promises"):
                 self.constraints.notes.append(DATA_PROMISE.format(self.origin))
 
-    def raised(self, error: Exception, stack: list[tuple[FrameType, int]]) -> None:
+    def raised(self, error: BaseException, stack: list[tuple[FrameType, int]]) -> None:
         """The model's own Python raises on this path."""
         before, way = self.latest_fork
+        if blames_stand_in(error):
+            origin = self.place(stack)[0]
+            self.constraints.gaps.append(Gap(self.path, cannot_follow(error), origin))
+            raise PathEnds(failed=False)
         is_deliberate = self.place(stack)[0].source.lstrip().startswith(("raise", "assert"))
         if depends_on_data(way) and is_deliberate:
             self.promise(negate(way), before, stack)

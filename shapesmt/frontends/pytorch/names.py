@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import cache, reduce
+from functools import cache, lru_cache, reduce
 from typing import Any, NamedTuple
 
 import torch
@@ -56,13 +56,15 @@ def _functions() -> dict[Any, str]:
     return found
 
 
-@cache
+@lru_cache(maxsize=4096)
 def target_of(func: Any) -> Target:
     if isinstance(func, private.Operator):
         namespace, name = private.operator_name(func)
         return Target(name, operator_rule(namespace, name))
-    name = getattr(func, "__name__", None) or getattr(func, "name", "this function")
-    name = func.__self__.__name__ if name in ("__get__", "__set__") else name
+    name = getattr(func, "__name__", None) or str(getattr(func, "name", "this function"))
+    if name == "__set__":
+        return Target(f"setting {func.__self__.__name__}", None, True)
+    name = func.__self__.__name__ if name == "__get__" else name
     if func in _functions():
         return Target(_functions()[func].removeprefix("aten."), _functions()[func])
     if (

@@ -10,18 +10,19 @@ import math
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from contextvars import ContextVar
 from functools import partial
 from numbers import Integral
 from numbers import Real as RealNumber
 from types import FrameType
-from typing import Any, Protocol
+from typing import Any
 
 import torch
 
 from shapesmt.errors import LimitError, SpecError
 from shapesmt.frontends.promises import depends_on_data
-from shapesmt.frontends.pytorch.explorer import Explorer
+from shapesmt.frontends.pytorch.session import active, current_run
+from shapesmt.frontends.pytorch.source import OURS, makes_message
+from shapesmt.frontends.pytorch.watch import unwatched
 from shapesmt.spec import arithmetic, tracing
 from shapesmt.spec.arithmetic import Scalar
 from shapesmt.spec.builder import MAX_PATHS
@@ -39,18 +40,12 @@ from shapesmt.terms import (
 )
 from shapesmt.terms.floats import to_float
 
-
-class Run(Protocol):
-    """One run of the model."""
-
-    explorer: Explorer
-    may_be_cached: bool
-
-    def wants_symbolic_builtins(self, namespace: dict[str, Any]) -> None: ...
-
-
-active: ContextVar[Run | None] = ContextVar("active", default=None)
 _STALE = "the model uses a value that it kept from an earlier run"
+
+
+@unwatched
+def _branch(condition: Bool) -> bool:
+    return tracing.branch(condition)
 
 
 def wrap(value: Any) -> Any:
@@ -58,13 +53,13 @@ def wrap(value: Any) -> Any:
         return value
     if isinstance(value, Formula):
         # Only a condition on data waits, since `torch._check` makes a promise of it.
-        return Truth(value) if depends_on_data(value) else tracing.branch(value)
-    return Size(value) if isinstance(value, Term) else Fraction(value)
+        return SymbolicBool(value) if depends_on_data(value) else _branch(value)
+    return SymbolicInt(value) if isinstance(value, Term) else SymbolicFloat(value)
 
 
 def bare(value: Any) -> Any:
     """The term of a stand-in, a plain number, or None for anything else."""
-    if type(value) in (Size, Fraction, Truth):
+    if type(value) in STAND_INS:
         if value.run is not active.get():
             tracing.unknown(_STALE)
         return value.value
@@ -82,6 +77,7 @@ def need(condition: Bool, problem: str, *, raises: bool = True) -> None:
         tracing.unknown_if(negate(condition), f"this {problem}")
 
 
+@unwatched
 def compute(operation: Callable[..., Scalar], *operands: Any) -> Any:
     values = [*map(bare, operands)]
     if any(value is None for value in values):
@@ -109,6 +105,7 @@ def _is_exact(a: Scalar, b: Scalar) -> bool:
     return isinstance(b, int | float) and b > 0 and math.frexp(b)[0] == 0.5
 
 
+@unwatched
 def _plain(value: Scalar) -> Any:
     """The value on this path, with a path for each value that it can take."""
     if isinstance(value, Formula):
@@ -122,14 +119,16 @@ def _plain(value: Scalar) -> Any:
     return tracing.concrete(value, "a size that is used as a plain number", limit=MAX_PATHS)
 
 
-def _caller() -> FrameType:
+def caller() -> FrameType:
     frame = sys._getframe(1)
-    while frame.f_back and frame.f_globals is globals():
+    while frame.f_back and frame.f_code.co_filename.startswith(OURS):
         frame = frame.f_back
     return frame
 
 
 class _StandIn:
+    was_hashed = False
+
     def __init__(self, value: Any) -> None:
         self.value, self.run = value, active.get()
 
@@ -137,11 +136,12 @@ class _StandIn:
     def node(self) -> _Node:
         return _Node(self)
 
+    @unwatched
     def plain(self) -> Any:
         """Python wants a real number. Where it is the model that asks, its file can do without one."""
         if self.run is None or self.run is not active.get():
-            raise TypeError(f"`{self}` is a symbolic size, which outlived the trace that made it")
-        self.run.wants_symbolic_builtins(_caller().f_globals)
+            raise TypeError(f"`{self}` is a symbolic size, and shapesmt's run that made it is over")
+        self.run.wants_symbolic_builtins(caller())
         return _plain(self.value)
 
     def _binary(self, symbol: str, other: Any, *, reflected: bool = False) -> Any:
@@ -151,10 +151,12 @@ class _StandIn:
 
     def _compare(self, symbol: str, other: Any) -> Any:
         if self.run is not active.get():
-            return NotImplemented  # it was left behind, as the key of a cache
-        frame = _caller()
+            if symbol in ("==", "!=") and self.was_hashed:
+                return NotImplemented  # it was left behind, as the key of a cache
+            current_run()
+        frame = caller()
         if self.run and not {"min", "max"}.isdisjoint(frame.f_code.co_names):
-            self.run.wants_symbolic_builtins(frame.f_globals)
+            self.run.wants_symbolic_builtins(frame)
         return compute(partial(arithmetic.compare, symbol), self, other)
 
     def _rounded(self, mode: str) -> Any:
@@ -179,7 +181,7 @@ class _StandIn:
         return compute(arithmetic.absolute, self)
 
     def __bool__(self) -> bool:
-        return tracing.branch(arithmetic.truth(bare(self)))
+        return _branch(arithmetic.truth(bare(self)))
 
     def __int__(self) -> int:
         whole = self._rounded("trunc")
@@ -191,18 +193,27 @@ class _StandIn:
     def __hash__(self) -> int:
         if self.run is None or self.run is not active.get():
             return id(self)
-        self.run.may_be_cached = True
+        self.run.may_be_cached = self.was_hashed = True
         return hash(_plain(self.value))
 
-    def __repr__(self) -> str:
+    def __format__(self, format_spec: str) -> str:
+        if self.run is not None and self.run is active.get() and not makes_message(caller()):
+            return format(_plain(self.value), format_spec)
         with suppress(LimitError):
             return show(self.value)
         return "..."
 
+    def __repr__(self) -> str:
+        return self.__format__("")
+
     __str__ = __repr__
 
-    def __format__(self, format_spec: str) -> str:
-        return repr(self)
+    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
+        rounds = ufunc.__name__ in ("floor", "ceil", "trunc") and type(self) is SymbolicFloat
+        if rounds and method == "__call__" and not options:
+            return self._rounded(ufunc.__name__) * 1.0
+        plain = [_plain(bare(x)) if type(x) in STAND_INS else x for x in inputs]
+        return getattr(ufunc, method)(*plain, **options)
 
     def __deepcopy__(self, memo: object) -> Any:
         return self
@@ -230,7 +241,7 @@ for _mode in ("floor", "ceil", "trunc"):
     setattr(_StandIn, f"__{_mode}__", _method(_StandIn._rounded, _mode))
 
 
-class Size(_StandIn, torch.SymInt):  # type: ignore[misc]
+class SymbolicInt(_StandIn, torch.SymInt):  # type: ignore[misc]
     __class__ = property(lambda self: int)  # type: ignore[assignment]
 
     def __index__(self) -> int:
@@ -243,18 +254,21 @@ class Size(_StandIn, torch.SymInt):  # type: ignore[misc]
         return int(self.plain()).bit_length()
 
 
-class Fraction(_StandIn, torch.SymFloat):  # type: ignore[misc]
+class SymbolicFloat(_StandIn, torch.SymFloat):  # type: ignore[misc]
     __class__ = property(lambda self: float)  # type: ignore[assignment]
 
     def is_integer(self) -> Any:
         return self._compare("==", self._rounded("floor"))
 
 
-class Truth(_StandIn, torch.SymBool):  # type: ignore[misc]
+class SymbolicBool(_StandIn, torch.SymBool):  # type: ignore[misc]
     __class__ = property(lambda self: bool)  # type: ignore[assignment]
 
     def __index__(self) -> int:
         return int(bool(self))
+
+
+STAND_INS = frozenset((SymbolicInt, SymbolicFloat, SymbolicBool))
 
 
 class _Node:
@@ -263,9 +277,12 @@ class _Node:
     def __init__(self, number: _StandIn) -> None:
         self._number = number
 
+    @unwatched
     def expect_true(self, file: str, line: int) -> bool:
         condition, run = bare(self._number), self._number.run
         assert run is not None
+        if run.explorer.catch():
+            return tracing.branch(condition)
         run.explorer.promise(condition, run.explorer.path)
         return True
 
@@ -282,6 +299,7 @@ class _Node:
     def is_nested_int(self) -> bool:
         return False
 
+    @unwatched
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__"):
             raise AttributeError(name)

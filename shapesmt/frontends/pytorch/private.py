@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import torch
 from torch.utils import _python_dispatch, _pytree
 
 tree_flatten, tree_unflatten, tree_leaves = _pytree.tree_flatten, _pytree.tree_unflatten, _pytree.tree_leaves
+tree_map = _pytree.tree_map
 flatten_with_paths = _pytree.tree_flatten_with_path
 no_torch_function = torch._C._disabled_torch_function_impl
+without_modes = torch._C.DisableTorchFunction
 Operator = (torch._ops.OpOverload, torch._ops.OpOverloadPacket)
 HigherOrderOperator = torch._ops.HigherOrderOperator
+CustomCode = (*Operator, HigherOrderOperator)
+can_replace_data = torch._has_compatible_shallow_copy_type
 
 
 class DispatchMode(_python_dispatch.TorchDispatchMode):  # type: ignore[misc]
@@ -55,9 +59,9 @@ def pair_with_shapes(
     visit: Callable[[Any, Any, Any], None], inputs: dict[str, Any], dynamic_shapes: Any
 ) -> None:
     """Calls `visit(path, input, its shape spec)`, after torch.export's checks on the structure."""
-    from torch.export.dynamic_shapes import _check_dynamic_shapes, _tree_map_with_path
+    from torch.export.dynamic_shapes import _check_dynamic_shapes, _IntWrapper, _tree_map_with_path
 
-    _check_dynamic_shapes(inputs, dynamic_shapes)
+    _check_dynamic_shapes(tree_map(lambda x: _IntWrapper(x) if type(x) is int else x, inputs), dynamic_shapes)
     tree = inputs if isinstance(dynamic_shapes, dict) else type(dynamic_shapes)(inputs.values())
     _tree_map_with_path(visit, tree, dynamic_shapes, tree_name="inputs")
 
@@ -85,6 +89,10 @@ def python_body(op: Any) -> Any:
     return definition._init_fn if definition and list(definition._backend_fns) in ([None], ["cpu"]) else None
 
 
+def writes_arguments(op: Any) -> bool:
+    return bool(_overload(op)._schema.is_mutable)
+
+
 def fake_kernel(op: Any) -> Any:
     from torch._library.simple_registry import singleton
 
@@ -110,16 +118,18 @@ def scripted_source(function: Any) -> Any:
     return getattr(function, "_torchdynamo_inline", None)
 
 
-@contextmanager
-def eager() -> Iterator[None]:
-    """Compiled modules, and `torch.cond`, run as plain Python."""
+def compiled_entries() -> dict[str, tuple[Any, str]]:
+    """The places, as (owner, attribute), where torch leaves plain Python."""
+    from torch._functorch import apis
+    from torch._higher_order_ops import utils
 
-    def cond(pred: Any, true_fn: Any, false_fn: Any, operands: Any = ()) -> Any:
-        return (true_fn if pred else false_fn)(*operands)
+    return {
+        "control flow": (utils, "_hop_compile_and_call"),
+        "vmap": (apis, "vmap_impl"),
+        "script method": (torch._C.ScriptMethod, "__call__"),
+    }
 
-    original, torch.cond = torch.cond, cond
-    try:
-        with torch.compiler.set_stance("force_eager") if "torch._dynamo" in sys.modules else nullcontext():
-            yield
-    finally:
-        torch.cond = original
+
+def uncompiled() -> AbstractContextManager[None]:
+    """What `torch.compile` has already wrapped runs as plain Python."""
+    return torch.compiler.set_stance("force_eager") if "torch._dynamo" in sys.modules else nullcontext()

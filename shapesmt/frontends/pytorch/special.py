@@ -9,7 +9,8 @@ from typing import Any
 
 import torch
 
-from shapesmt.frontends.pytorch.numbers import bare, compute, wrap
+from shapesmt.frontends.pytorch import private
+from shapesmt.frontends.pytorch.numbers import compute
 from shapesmt.spec import arithmetic, tracing
 from shapesmt.terms import negate
 from shapesmt.terms.floats import to_float
@@ -29,11 +30,18 @@ SPECIAL: dict[Any, Callable[..., Any]] = {
     torch.sym_sum: sum,
     torch._assert: _assert,
     torch._assert_async: _assert,
+    private.can_replace_data: lambda a, b: True,
 }
 
 
 def _no_data(x: Any, *args: Any, **kwargs: Any) -> Any:
     tracing.unknown("the model reads this tensor's memory, which is not modelled")
+
+
+def _index(x: Any) -> int:
+    if x.dtype.is_floating_point or x.dtype.is_complex:
+        raise TypeError("a tensor must hold an integer to be used as an index")
+    return int(x.item())
 
 
 # What a real tensor answers itself, and a stand-in like this.
@@ -47,9 +55,7 @@ ATTRIBUTES: dict[str, Callable[..., Any]] = {
         f"is_{kind}": lambda x, kind=kind: x.device.type == kind
         for kind in ("cpu", "cuda", "mps", "xla", "xpu", "meta")
     },
-    **dict.fromkeys(
-        ("is_sparse", "is_nested", "is_mkldnn", "is_sparse_csr", "requires_grad"), lambda x: False
-    ),
+    **dict.fromkeys(("is_sparse", "is_nested", "is_mkldnn", "is_sparse_csr"), lambda x: False),
     **dict.fromkeys(("grad", "grad_fn"), lambda x: None),
     "layout": lambda x: torch.strided,
     "is_leaf": lambda x: True,
@@ -58,6 +64,7 @@ ATTRIBUTES: dict[str, Callable[..., Any]] = {
     "is_complex": lambda x: x.dtype.is_complex,
     "element_size": lambda x: x.dtype.itemsize,
     "itemsize": lambda x: x.dtype.itemsize,
+    "nbytes": lambda x: x.numel() * x.dtype.itemsize,
     "__len__": lambda x: x.size(0),
     "data_ptr": _no_data,
 }
@@ -65,15 +72,10 @@ ATTRIBUTES: dict[str, Callable[..., Any]] = {
 READOUTS: dict[str, Callable[..., Any]] = {
     "__bool__": lambda x: bool(x.is_nonzero()),
     "__int__": lambda x: int(x.item()),
-    "__index__": lambda x: int(x.item()),
+    "__index__": _index,
+    "__repr__": lambda x, **options: repr(x),
+    "__format__": format,
     "__float__": lambda x: float(x.item()),
     "__array__": _no_data,
     "numpy": _no_data,
 }
-
-
-class FakeContext:
-    def new_dynamic_size(self, *, min: Any = 0, max: Any = None) -> Any:
-        return wrap(tracing.between(bare(min), None if max is None else bare(max), is_loose=True))
-
-    create_unbacked_symint = new_dynamic_size

@@ -2,17 +2,23 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
 import torch
 
 from shapesmt.frontends.pytorch import private
-from shapesmt.frontends.pytorch.numbers import active, wrap
+from shapesmt.frontends.pytorch.numbers import caller, wrap
+from shapesmt.frontends.pytorch.session import active, current_run
+from shapesmt.frontends.pytorch.source import makes_message
+from shapesmt.frontends.pytorch.watch import unwatched
 from shapesmt.spec import tracing
 from shapesmt.spec.devices import CPU, device_named
-from shapesmt.spec.tensor import TensorType
+from shapesmt.spec.tensor import ANY_VALUES, TensorType
+from shapesmt.terms import product
 
 _SHELL_DEVICE = torch.device("meta")
 
@@ -39,12 +45,12 @@ class Symbolic(torch.Tensor):  # type: ignore[misc]
         return shell
 
     @classmethod
+    @unwatched
     def __torch_dispatch__(cls, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         name = private.operator_name(func)[1]
         if name == "dim":
             return args[0].known.ndim
-        if active.get() is None:
-            raise RuntimeError("this tensor has no data: it was made while shapesmt traced the model")
+        current_run()
         if name in ("numel", "sym_numel") and not args[0].known.ndim:
             return 1
         tracing.unknown(f"compiled code uses this tensor ({name}), and cannot be followed")
@@ -61,6 +67,7 @@ class Symbolic(torch.Tensor):  # type: ignore[misc]
     def size(self, dim: int | None = None) -> Any:
         if dim is None:
             return self.shape
+        dim = operator.index(dim)
         if not -self.known.ndim <= dim < self.known.ndim:
             raise IndexError(f"a tensor of rank {self.known.ndim} has no axis {dim}")
         return wrap(self._shape()[dim])
@@ -73,7 +80,7 @@ class Symbolic(torch.Tensor):  # type: ignore[misc]
         return len(self._shape())
 
     def numel(self) -> Any:
-        return wrap(self.known.numel())
+        return wrap(product(self._shape()))
 
     ndimension, nelement = dim, numel
 
@@ -96,6 +103,8 @@ class Symbolic(torch.Tensor):  # type: ignore[misc]
         return iter(self.unbind(0))
 
     def __repr__(self, **options: Any) -> str:
+        if active.get() is not None and not makes_message(caller()):
+            tracing.unknown("the model turns this tensor's data into text, which is not modelled")
         return f"tensor({self.known.dtype}{list(self.known.shape)})"
 
     def __format__(self, format_spec: str) -> str:
@@ -103,3 +112,7 @@ class Symbolic(torch.Tensor):  # type: ignore[misc]
 
     def __deepcopy__(self, memo: object) -> Any:
         return self.clone()
+
+
+def with_any_data(tensor: Any) -> Any:
+    return Symbolic(replace(current_run().type_of(tensor), values=ANY_VALUES))

@@ -5,21 +5,28 @@ from __future__ import annotations
 import sys
 import traceback
 import warnings
-from contextlib import suppress
+from contextlib import ExitStack, suppress
+from functools import partial
+from types import FrameType
 from typing import Any
 
 import torch
+from torch.nn.modules.lazy import LazyModuleMixin
 
 from shapesmt.errors import LimitError
 from shapesmt.frontends.pytorch import private
-from shapesmt.frontends.pytorch.builtins import symbolic_builtins
+from shapesmt.frontends.pytorch.builtins import Patches
 from shapesmt.frontends.pytorch.call import ExportCall, Input, memory_order
 from shapesmt.frontends.pytorch.constants import plain_type
+from shapesmt.frontends.pytorch.eager import in_plain_python
 from shapesmt.frontends.pytorch.explorer import Explorer, Stopped
-from shapesmt.frontends.pytorch.mode import Retrace, Run, Settings
-from shapesmt.frontends.pytorch.numbers import active, wrap
+from shapesmt.frontends.pytorch.mode import Run
+from shapesmt.frontends.pytorch.numbers import wrap
+from shapesmt.frontends.pytorch.session import Findings, Retrace, active
+from shapesmt.frontends.pytorch.source import owner_of
 from shapesmt.frontends.pytorch.state import Snapshot, function_caches, restored
 from shapesmt.frontends.pytorch.tensors import Symbolic
+from shapesmt.frontends.pytorch.watch import Watch, unwatched
 from shapesmt.rules.strides import dense_strides
 from shapesmt.smt import Deadline, Solver
 from shapesmt.spec import tracing
@@ -29,18 +36,20 @@ from shapesmt.spec.dtypes import INTEGERS
 from shapesmt.spec.tensor import Layout, TensorType, Values
 from shapesmt.terms import Bool, any_of, negate
 
+_RANDOM = "the model draws random numbers outside torch, and only one draw was followed"
+
 
 def trace(call: ExportCall, declared: Constraints, deadline: Deadline) -> Constraints:
     """`declared` holds the dims and the assumptions."""
-    settings = Settings()
-    with restored(call.model, call.args, call.kwargs) as snapshot, torch.no_grad(), private.eager():
+    findings, patches = Findings(), Patches()
+    with ExitStack() as stack:
+        snapshot = stack.enter_context(restored(call.model, call.args, call.kwargs))
+        for context in (torch.no_grad(), in_plain_python(), warnings.catch_warnings(action="ignore")):
+            stack.enter_context(context)
+        stack.callback(patches.undo)
         while True:
-            with (
-                suppress(Retrace),
-                symbolic_builtins(list(settings.namespaces)),
-                warnings.catch_warnings(action="ignore"),
-            ):
-                return _Trace(call, declared, deadline, settings, snapshot).constraints()
+            with suppress(Retrace):
+                return _Trace(call, declared, deadline, findings, patches, snapshot).constraints()
 
 
 class _Trace:
@@ -49,12 +58,18 @@ class _Trace:
         call: ExportCall,
         declared: Constraints,
         deadline: Deadline,
-        settings: Settings,
+        findings: Findings,
+        patches: Patches,
         snapshot: Snapshot,
     ) -> None:
-        self._call, self._settings, self._snapshot = call, settings, snapshot
+        self._call, self._findings, self._patches, self._snapshot = call, findings, patches, snapshot
+        self._watch = Watch(self._prepare)
         spec = Constraints(declared.file, "torch", dict(declared.dims), list(declared.assumptions))
         self._explorer = Explorer(spec, Solver(deadline), call)
+        self._is_lazy = any(
+            isinstance(module, LazyModuleMixin) and module.has_uninitialized_params()
+            for module in call.model.modules()
+        )
         self._caches: list[Any] | None = None
         self._finished: list[Bool] = []
         self._ranges = {id(given): _value_range(given.example) for given in call.inputs}
@@ -68,17 +83,12 @@ class _Trace:
                 outputs = explorer.explore(self._run)
             except Stopped as stop:
                 outputs = Cases((), is_partial=True)
-                explorer.give_up(
-                    negate(any_of(self._finished)),
-                    f"{stop} before every branch was followed",
-                    self._call.origin,
-                )
+                unfinished = not stop.keeps_finished or negate(any_of(self._finished))
+                explorer.give_up(unfinished, stop.reason, stop.origin or self._call.origin)
         for name, known in self._inputs.items():
             explorer.name(name, Cases(((True, known),)), is_input=True)
         for i in range(max((len(leaves) for _, leaves in outputs.arms), default=0)):
-            explorer.name(
-                f"output_{i}", outputs.map(lambda leaves, i=i: leaves[i] if i < len(leaves) else None)
-            )  # type: ignore[misc]
+            explorer.name(f"output_{i}", outputs.map(partial(_leaf, i)))
         ranges = [
             f"{given.name} in {span[0]}..{span[1]}" if span[0] < span[1] else f"{given.name} always {span[0]}"
             for given in self._call.inputs
@@ -90,22 +100,30 @@ class _Trace:
             )
         return spec
 
-    def _input(self, given: Input) -> Any:
+    def _prepare(self, frame: FrameType) -> None:
+        """A function of the model is about to run for the first time."""
+        self._patches.hide_stand_ins(frame)
+        if owner_of(frame.f_code.co_filename) == "user":
+            self._snapshot.add_globals_of(frame)
+
+    def _input(self, run: Run, given: Input) -> Any:
         if not isinstance(given.example, torch.Tensor):
             return wrap(given.sizes[0])
         example, span, order = plain_type(given.example), self._ranges[id(given)], memory_order(given.example)
         shape = tuple(map(tracing.size, given.sizes))
         layout = None if order == sorted(order) else Layout(dense_strides(shape, order))
         self._inputs[given.name] = TensorType(
-            shape, example.dtype, layout, span and Values(*span), example.device
+            shape, example.dtype, layout, Values(*span) if span else None, example.device
         )
-        return Symbolic(self._inputs[given.name])
+        tensor = Symbolic(self._inputs[given.name])
+        run.set_grad(tensor, given.example.requires_grad)
+        return tensor
 
     def _run(self) -> list[TensorType]:
         explorer = self._explorer
         explorer.start_run()
         explorer.op = "an input"
-        run = Run(explorer, self._settings)
+        run = Run(explorer, self._findings, self._patches, self._watch)
         token = active.set(run)
         try:
             outputs = self._forward(run)
@@ -114,20 +132,32 @@ class _Trace:
             raise
         finally:
             active.reset(token)
+            if self._snapshot.has_drawn():
+                explorer.give_up(explorer.path, _RANDOM, self._call.origin)
             self._snapshot.restore()
             self._clear_caches(run)
         self._finished.append(explorer.path)
         return outputs
 
     def _forward(self, run: Run) -> list[TensorType]:
-        args, kwargs = self._call.with_inputs(self._input)
+        model, watch = self._call.model, self._watch
+        watch.ending = None
+        if self._is_lazy:
+            tracing.unknown("the model has lazy modules; run it once, so that they have their weights")
         try:
-            with run:
-                result = self._call.model(*args, **kwargs)
-            return [run.type_of(x) for x in private.tree_leaves(result) if isinstance(x, torch.Tensor)]
+            try:
+                with watch.running():
+                    args, kwargs = self._call.with_inputs(unwatched(partial(self._input, run)))
+                    with run:
+                        leaves = private.tree_leaves(model(*args, **kwargs))
+            except (Exception, PathEnds):
+                watch.check()
+                raise
+            watch.check()
+            return [run.type_of(x) for x in leaves if isinstance(x, torch.Tensor)]
         except (LimitError, RecursionError) as error:
             tracing.unknown(f"the model cannot be followed: {error}")
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             self._explorer.raised(error, list(traceback.walk_tb(error.__traceback__))[::-1])
             raise PathEnds(failed=True) from None
 
@@ -136,6 +166,10 @@ class _Trace:
             self._caches = function_caches() if self._caches is None else self._caches
             for cache in self._caches:
                 cache.cache_clear()
+
+
+def _leaf(index: int, leaves: list[TensorType]) -> TensorType | None:
+    return leaves[index] if index < len(leaves) else None
 
 
 def _value_range(example: Any) -> tuple[int, int] | None:
