@@ -44,19 +44,44 @@ def _invert_permutation(permutation: Any) -> Any:
 
 
 @contextmanager
-def in_plain_python() -> Iterator[None]:
-    entries = private.compiled_entries()
-    replacements = [
-        (torch, "cond", cond),  # torch's own imports the compiler, which takes a second
-        (torch, "compile", _compile),
-        (torch.jit.ScriptFunction, "__call__", _scripted),
-        (torch.backends.mha, "get_fastpath_enabled", lambda: False),
-        (torch.nn.utils.rnn, "invert_permutation", _invert_permutation),
-        (*entries["control flow"], lambda function, args, kwargs=None: function(*args, **kwargs or {})),
-        (*entries["vmap"], _refusal("torch.vmap")),
-        (*entries["script method"], _refusal("a TorchScript module")),
-    ]
-    with private.uncompiled(), ExitStack() as stack:
+def _all_replaced(*replacements: tuple[Any, str, Any]) -> Iterator[None]:
+    with ExitStack() as stack:
         for owner, name, value in replacements:
             stack.enter_context(_replaced(owner, name, value))
+        yield
+
+
+@contextmanager
+def without_compiler() -> Iterator[None]:
+    """For a real run too, since even importing the compiler takes a second."""
+    control_flow = private.compiled_entries()["control flow"]
+    with (
+        private.uncompiled(),
+        _all_replaced(
+            (torch, "compile", _compile),
+            (
+                torch,
+                "cond",
+                lambda pred, true_fn, false_fn, operands=(): (true_fn if pred else false_fn)(*operands),
+            ),
+            (*control_flow, lambda function, args, kwargs=None: function(*args, **kwargs or {})),
+        ),
+    ):
+        yield
+
+
+@contextmanager
+def in_plain_python() -> Iterator[None]:
+    entries = private.compiled_entries()
+    with (
+        without_compiler(),
+        _all_replaced(
+            (torch, "cond", cond),
+            (torch.jit.ScriptFunction, "__call__", _scripted),
+            (torch.backends.mha, "get_fastpath_enabled", lambda: False),
+            (torch.nn.utils.rnn, "invert_permutation", _invert_permutation),
+            (*entries["vmap"], _refusal("torch.vmap")),
+            (*entries["script method"], _refusal("a TorchScript module")),
+        ),
+    ):
         yield

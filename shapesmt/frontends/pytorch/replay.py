@@ -18,6 +18,7 @@ import torch
 from shapesmt.errors import Origin
 from shapesmt.frontends.pytorch import private
 from shapesmt.frontends.pytorch.call import ExportCall, Input, memory_order
+from shapesmt.frontends.pytorch.eager import without_compiler
 from shapesmt.frontends.pytorch.real_modes import MAX_ELEMENTS, Guarded, OnMeta, TooCostly
 from shapesmt.frontends.pytorch.state import function_caches, restored
 from shapesmt.frontends.script.surroundings import is_users
@@ -148,7 +149,7 @@ class Replayer:
                 restored(call.model, call.args, call.kwargs),
                 torch.inference_mode(any(x.is_inference() for x, _ in views)),
                 torch.no_grad(),
-                private.eager(),
+                without_compiler(),
                 warnings.catch_warnings(action="ignore"),
             ):
                 yield
