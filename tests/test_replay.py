@@ -39,7 +39,7 @@ def test_a_finding_quotes_torch_and_names_the_module():
     (finding,) = report.findings
     assert (finding["module"], finding["replay"]["error"]) == ("head.1", f"RuntimeError: {real.value}")
     assert finding["shapes"] == {"input": "float32[2]", "weight": "float32[2, 4]", "bias": "float32[2]"}
-    assert "in module head.1" in str(report) and str(real.value) in str(report)
+    assert "in module `head.1`" in str(report) and str(real.value) in str(report)
 
 
 def test_a_replay_leaves_no_trace():
@@ -165,6 +165,7 @@ def test_the_dims_to_declare_are_ready_to_paste(rows):
     exec("\n".join(report.to_dict()["declare_instead"]), scope)
     again = from_torch(model, *inputs, dynamic_shapes=scope["dynamic_shapes"]).check()
     assert (again.verdict, again.tightened["width4"]["max"], scope["x_0"]) == ("proved", 16, Dim.AUTO)
+    assert getattr(scope["dynamic_shapes"]["extra"]["pair"][0][0], "max", None) == 30
 
 
 def test_the_check_for_the_caller_is_over_the_inputs():

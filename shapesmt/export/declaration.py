@@ -68,7 +68,15 @@ def _definitions(call: ExportCall, code: list[str]) -> list[str]:
     entries = [f"{name!r}: {_shapes(call, value)}" for name, value in call.named_inputs.items()]
     one_line = f"dynamic_shapes = {{{', '.join(entries)}}}"
     spread = ["dynamic_shapes = {", *(f"    {entry}," for entry in entries), "}"]
-    return [unchanged.get(line, line) for line in code] + ([one_line] if len(one_line) <= _WIDTH else spread)
+    return [unchanged.get(line) or _with_own_minimum(call, line) for line in code] + (
+        [one_line] if len(one_line) <= _WIDTH else spread
+    )
+
+
+def _with_own_minimum(call: ExportCall, line: str) -> str:
+    """A Dim that allows size 0 is judged from 1, which is no reason to forbid 0."""
+    dim = call.dims[line.partition(" ")[0]]
+    return line.replace(f"({dim.name!r}, min=1, ", f"({dim.name!r}, ") if dim.admits_zero else line
 
 
 def _shapes(call: ExportCall, value: Any) -> str:

@@ -85,6 +85,9 @@ class _Replays:
                 step = _step(finding.requirement)
                 same = [r for r in self._traced if r.origin == finding.origin and _step(r) == step]
                 gaps += [Gap(negate(r.condition), reason, r.origin, self._traced.pop(r)) for r in same]
+            elif finding.replay and finding.message.startswith(_RAISES):
+                # The traced message has the names of dims where the real one has sizes.
+                finding.message = f"{_RAISES}{finding.replay.error}"
         return gaps
 
     def _needs_data(self, finding: Finding) -> bool:

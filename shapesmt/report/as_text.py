@@ -76,12 +76,12 @@ def _findings(page: Page, findings: list[Finding]) -> None:
         page.quote(finding.origin)
         where = [f"at {sizes_text(finding.counterexample)}"] * bool(finding.counterexample)
         where += [f"{text} (line {origin and origin.line})" for text, origin in finding.outcomes]
-        where += [f"in module {finding.module}"] * bool(finding.module)
+        where += [f"in module `{finding.module}`"] * bool(finding.module)
         details = [", ".join(where)] * bool(where)
         details += [f"{clipped(name, 60)} is {shape}" for name, shape in dict(finding.shapes).items()][
             :_MAX_DIMS
         ]
-        details += replay_lines(finding.replay) if finding.replay else []
+        details += replay_lines(finding)
         details += [f"also at {sizes_text(f.counterexample)}: {f.message}" for f in others[:_MAX_PLACES]]
         for detail in details:
             page.line(f"     = {clipped(detail, 500)}")

@@ -33,7 +33,7 @@ class Report:
     explanation: Explanation | None = None
     error: SpecError | None = None
     # For a model: the code to declare instead.
-    torch_dims: list[str] = field(default_factory=list)
+    torch_dims: list[str] | None = None
 
     @staticmethod
     def of_error(file: str, error: SpecError) -> Report:

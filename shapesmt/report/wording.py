@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from shapesmt.analysis.result import Replay
+from shapesmt.analysis.result import Finding, Replay
 from shapesmt.frontends.logs.dims import UNPRINTED_MINIMUM
 from shapesmt.frontends.python.sizes import dim_call
 from shapesmt.report.report import Report
@@ -18,8 +18,13 @@ def counted(count: int, noun: str) -> str:
 def redeclaration(report: Report) -> list[str]:
     """The declarations to write instead, in the language that the spec was written in."""
     wanted = report.result.redeclaration
-    if wanted is None or report.language in ("log", "torch"):
+    if report.torch_dims is not None:
         return report.torch_dims
+    if wanted is None or report.language == "log":
+        return []
+    if report.language == "torch":  # an archive or a saved trace, whose inputs are not at hand
+        lines = [f"{name} = {dim_call(name, extent)}" for name, extent in wanted.extents.items()]
+        return lines + [f"# Check before each call that {wanted.assumption}"] * bool(wanted.assumption)
     if report.language == "python":
         lines = [f"{name} = {dim_call(name, extent)}" for name, extent in wanted.extents.items()]
         return lines + [f"spec.assume({wanted.python_assumption})"] * bool(wanted.assumption)
@@ -33,16 +38,25 @@ def redeclaration(report: Report) -> list[str]:
     return lines + [f"assume {wanted.assumption}"] * bool(wanted.assumption)
 
 
-def replay_lines(replay: Replay) -> list[str]:
+def replay_lines(finding: Finding) -> list[str]:
+    replay = finding.replay
+    if replay is None:
+        return []
     caller = replay.origin if replay.outcome == "fails" else None
-    return [*([f"called from {caller}: {caller.source.strip()}"] if caller else []), _replay_text(replay)]
+    lines = [f"called from {caller}: {caller.source.strip()}"] if caller else []
+    return [*lines, _replay_text(replay, finding.message)]
 
 
-def _replay_text(replay: Replay) -> str:
+def _replay_text(replay: Replay, message: str) -> str:
     """What the real model did at a finding's counterexample."""
     if replay.outcome == "fails":
         how = "replayed on meta tensors" if replay.on_meta else "replayed"
-        return f"{how}{f' with {replay.data}' if replay.data else ''}, torch raises {replay.error}"
+        how += f" with {replay.data}" * bool(replay.data)
+        return (
+            f"confirmed when {how}"
+            if message.endswith(str(replay.error))
+            else f"{how}, torch raises {replay.error}"
+        )
     if replay.outcome == "fails-elsewhere":
         return f"replayed, the model fails at another place, {place_text(replay.origin)}: {replay.error}"
     if replay.outcome == "not-run":

@@ -129,7 +129,8 @@ class Replayer:
         except (TooCostly, RuntimeError, TypeError):  # the sizes may be too large even for meta tensors
             return None
         finally:
-            if not all(x.is_meta for x in self._examples):
+            # A cache that keeps a meta tensor would break a later real run.
+            if not any(x.is_meta for x in self._tensors):
                 for cache in function_caches():
                     cache.cache_clear()
         is_ours = failure and (failure.kind == "NotImplementedError" or "meta" in failure.message.lower())
