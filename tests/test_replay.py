@@ -1,6 +1,7 @@
 """Real runs that confirm or contradict a model's verdict, and the advice in its report."""
 
 import random
+from collections import namedtuple
 
 import pytest
 import torch
@@ -166,6 +167,14 @@ def test_the_dims_to_declare_are_ready_to_paste(rows):
     again = from_torch(model, *inputs, dynamic_shapes=scope["dynamic_shapes"]).check()
     assert (again.verdict, again.tightened["width4"]["max"], scope["x_0"]) == ("proved", 16, Dim.AUTO)
     assert getattr(scope["dynamic_shapes"]["extra"]["pair"][0][0], "max", None) == 30
+
+
+def test_the_dims_to_declare_keep_the_structure_of_the_inputs():
+    pair, same = namedtuple("Pair", "a b"), torch.ones(4)
+    model = Model(lambda m, x: x.a[:9] + x.a)
+    report = from_torch(model, (pair(same, same),), dynamic_shapes=(pair({0: Dim("n")}, None),)).check()
+    assert report.to_dict()["declare_instead"][-1] == "dynamic_shapes = {'x': Pair({0: n}, None)}"
+    assert "No axis is declared dynamic" in str(from_torch(model, (pair(same, same),)).check())
 
 
 def test_the_check_for_the_caller_is_over_the_inputs():

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+from collections import OrderedDict, namedtuple
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from shapesmt.analysis.failures import at
@@ -16,7 +18,7 @@ from shapesmt.terms import Term, all_of, negate, show, variables_of
 from shapesmt.terms.polynomial import split_linear
 
 if TYPE_CHECKING:
-    from shapesmt.frontends.pytorch.call import ExportCall
+    from shapesmt.frontends.pytorch.call import ExportCall, Input
 
 _WIDTH = 100
 _NAME = re.compile(r"(?<![\w.])[^\W\d]\w*")
@@ -65,7 +67,8 @@ def _definitions(call: ExportCall, code: list[str]) -> list[str]:
                 limits = [f"{end}={n}" for end in ("min", "max") if (n := getattr(mark, end)) is not None]
                 hint = f"Dim.{mark.type.name}" + f"({', '.join(limits)})" * bool(limits)
                 unchanged[_plain(dim)] = f"{dim.name} = {hint}"
-    entries = [f"{name!r}: {_shapes(call, value)}" for name, value in call.named_inputs.items()]
+    leaves = iter(call.named_leaves)
+    entries = [f"{name!r}: {_shapes(value, leaves)}" for name, value in call.named_inputs.items()]
     one_line = f"dynamic_shapes = {{{', '.join(entries)}}}"
     spread = ["dynamic_shapes = {", *(f"    {entry}," for entry in entries), "}"]
     return [unchanged.get(line) or _with_own_minimum(call, line) for line in code] + (
@@ -79,34 +82,34 @@ def _with_own_minimum(call: ExportCall, line: str) -> str:
     return line.replace(f"({dim.name!r}, min=1, ", f"({dim.name!r}, ") if dim.admits_zero else line
 
 
-def _shapes(call: ExportCall, value: Any) -> str:
+def _shapes(value: Any, leaves: Iterator[Input | None]) -> str:
     """The entry of `dynamic_shapes` for one input. Any other container than Python's own takes a list."""
-    if given := next((given for given in call.inputs if given.example is value), None):
-        axes = {axis: show(given.sizes[axis]) for axis in sorted(given.marks)}
-        if isinstance(value, int):
-            return axes[0]
-        return "{" + ", ".join(f"{axis}: {size}" for axis, size in axes.items()) + "}" if axes else "None"
     children, structure = private.tree_flatten(value, is_leaf=lambda child: child is not value)
     if structure.is_leaf():
-        return "None"
-    inner = [_shapes(call, child) for child in children]
-    if type(value) is dict:
-        return "{" + ", ".join(f"{key!r}: {text}" for key, text in zip(value, inner, strict=True)) + "}"
-    return (
-        f"({', '.join(inner)}{',' * (len(inner) == 1)})" if type(value) is tuple else f"[{', '.join(inner)}]"
-    )
+        given = next(leaves)
+        if given is None or not given.marks:
+            return "None"
+        axes = ", ".join(f"{axis}: {show(given.sizes[axis])}" for axis in sorted(given.marks))
+        return show(given.sizes[0]) if isinstance(value, int) else f"{{{axes}}}"
+    inner, kind = [_shapes(child, leaves) for child in children], type(value)
+    if kind in (dict, OrderedDict):
+        entries = ", ".join(f"{key!r}: {text}" for key, text in zip(value, inner, strict=True))
+        return f"{{{entries}}}" if kind is dict else f"OrderedDict({{{entries}}})"
+    if kind is tuple:
+        return f"({', '.join(inner)}{',' * (len(inner) == 1)})"
+    return f"{kind.__name__}({', '.join(inner)})" if structure.type is namedtuple else f"[{', '.join(inner)}]"
 
 
 def _sizes_of_inputs(call: ExportCall) -> dict[str, str]:
     """Each dim as an expression over the model's arguments."""
-    paths = {
-        id(leaf): path[0].key + "".join(map(str, path[1:]))
-        for path, leaf in reversed(private.flatten_with_paths(call.named_inputs)[0])
-    }
+    paths = [
+        keys[0].key + "".join(map(str, keys[1:]))
+        for keys, _ in private.flatten_with_paths(call.named_inputs)[0]
+    ]
     found: dict[str, list[str]] = {}
-    for given in call.inputs:
+    for path, given in ((path, given) for path, given in zip(paths, call.named_leaves, strict=True) if given):
         for axis in given.marks:
-            path, size = paths[id(given.example)], given.sizes[axis]
+            size = given.sizes[axis]
             text = path if isinstance(given.example, int) else f"{path}.shape[{axis}]"
             for root in variables_of(size):
                 slope, rest = (isinstance(size, Term) and split_linear(size, root)) or (1, 0)

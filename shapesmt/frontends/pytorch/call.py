@@ -140,6 +140,11 @@ class ExportCall:
         return self._bound[0]
 
     @property
+    def named_leaves(self) -> list[Input | None]:
+        """The same, in the order of `named_inputs`."""
+        return [self.leaves[place] for place in self._places()]
+
+    @property
     def inputs(self) -> list[Input]:
         return list({id(leaf): leaf for leaf in self.leaves if leaf}.values())
 

@@ -123,7 +123,8 @@ class Run(TorchFunctionMode):  # type: ignore[misc]
 
     def _apply(self, target: Target, args: Any, kwargs: Any) -> Any:
         explorer = self.explorer
-        explorer.op, explorer.latest_fork = target.name, (True, True)
+        explorer.op = "the assignment" if target.rule == "__setitem__" else target.name
+        explorer.latest_fork = True, True
         if torch.is_autocast_enabled("cpu") or torch.get_default_dtype() is not torch.float32:
             unknown("the rules do not cover autocast, or a default dtype other than float32")
         ours, keywords = for_rule(args, kwargs, self._constants.type_of)

@@ -98,6 +98,8 @@ class _Trace:
             spec.notes.insert(
                 0, f"Integer inputs are taken to hold values within the example's range: {', '.join(ranges)}."
             )
+        if not spec.dims:
+            spec.notes.insert(0, "No axis is declared dynamic, so only the example's sizes are checked.")
         return spec
 
     def _prepare(self, frame: FrameType) -> None:
