@@ -159,6 +159,14 @@ def packed_rnn(m, x):
     return pad_packed_sequence(packed, batch_first=True)[0] + x[..., :3], state
 
 
+@case(
+    "proved", inputs=(torch.randn(2, 5, 4), torch.tensor([3, 5])), shapes=({0: B}, {0: B}), lstm=nn.LSTM(4, 3)
+)
+def packed_by_lengths(m, x, lengths):
+    packed = m.lstm(pack_padded_sequence(x, lengths.cpu(), batch_first=True, enforce_sorted=False))[0]
+    return pad_packed_sequence(packed, batch_first=True, total_length=5)[0] + x[..., :3]
+
+
 @case("proved", net=nn.Transformer(4, 2, 1, 1, 8, batch_first=True))
 def transformer(m, x):
     mask = nn.Transformer.generate_square_subsequent_mask(x.shape[1])
@@ -189,7 +197,7 @@ def lazy_module(m, x):
 def logarithmic_buckets(m, x):
     positions = torch.arange(x.shape[1])
     distance = (positions - positions[:, None]).abs()
-    far = 2 + (torch.log(distance.float() / 2) / math.log(3) * 2).to(torch.long)
+    far = 2 + (torch.log(distance.float() / 2) / math.log(3) * 8).to(torch.long)
     return m.table(torch.where(distance < 2, distance, far.clamp(max=3)))
 
 
@@ -238,6 +246,22 @@ def checked_item(m, x):
 def checked_size(m, x):
     torch._check(x.shape[1] % 2 == 0, lambda: f"odd length {x.shape[1]}")
     return x
+
+
+@case("refuted", table=nn.Embedding(6, 4))
+def failure_after_a_branch_on_data(m, x):
+    y = x.exp() if x.abs().max().item() > 100 else x
+    return y + m.table(torch.arange(x.shape[1]))
+
+
+@case("proved", experts=nn.ModuleList(nn.Linear(4, 4) for _ in range(4)))
+def mixture_of_experts(m, x):
+    tokens = x.flatten(0, 1)
+    result, choice = torch.zeros_like(tokens), tokens.argmax(1)
+    for i, expert in enumerate(m.experts):
+        if (chosen := choice == i).any():
+            result[chosen] += expert(tokens[chosen])
+    return result.view_as(x)
 
 
 @case("too many ways")

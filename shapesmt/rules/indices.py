@@ -3,9 +3,17 @@
 from __future__ import annotations
 
 from shapesmt.spec.builder import running
-from shapesmt.spec.tensor import ANY_VALUES, TensorType
+from shapesmt.spec.tensor import ANY_VALUES, TensorType, Values
 from shapesmt.spec.tracing import may_fail_if, require
 from shapesmt.terms import Bool, Int, both, either, negate
+
+
+class BatchSizes(Values):
+    """The values of the batch_sizes that packing made: the first is `high`, and they add up to `rows`."""
+
+    rows: Int | None = None
+    # Other tensors with this range of values need not have this order or sum.
+    __hash__ = object.__hash__
 
 
 def check_indices(

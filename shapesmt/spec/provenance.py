@@ -59,6 +59,8 @@ class Provenance:
         # Results in memory of their own, which are therefore neither views nor expanded.
         self.fresh: set[TensorType] = set()
         self.conjugated: set[TensorType] = set()
+        # Vectors that are known to be sorted, largest first.
+        self.descending: set[TensorType] = set()
         self.elements: dict[TensorType, Element] = {}
         self.sources: dict[Var, Source] = {}
         # The mask that each is a rearranged copy of, if any; and whether its count is loose, once it has one.

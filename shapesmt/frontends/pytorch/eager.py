@@ -8,8 +8,7 @@ from typing import Any
 
 import torch
 
-from shapesmt.frontends.pytorch import private
-from shapesmt.frontends.pytorch.control import cond
+from shapesmt.frontends.pytorch import control, private
 from shapesmt.frontends.pytorch.watch import unwatched
 from shapesmt.spec.tracing import unknown
 
@@ -38,9 +37,22 @@ def _compile(model: Any = None, **options: Any) -> Any:
     return _compile if model is None else model
 
 
-def _invert_permutation(permutation: Any) -> Any:
-    """torch's own scatters into an empty tensor, which hides that every place is written."""
-    return None if permutation is None else permutation.argsort()
+def _cond(pred: Any, true_fn: Any, false_fn: Any, operands: Any = ()) -> Any:
+    return (true_fn if pred else false_fn)(*operands)
+
+
+def _while_loop(cond_fn: Any, body_fn: Any, carried: Any, extra: Any) -> Any:
+    while cond_fn(*carried, *extra):
+        carried = private.tree_leaves(body_fn(*carried, *extra))
+    return tuple(carried)
+
+
+def _control_flow(cond: Any, while_loop: Any) -> list[tuple[Any, str, Any]]:
+    def call(function: Any, args: Any, kwargs: Any = None) -> Any:
+        plain = {"cond": cond, "while_loop": while_loop}.get(private.wrapped_op_name(function), function)
+        return plain(*args, **kwargs or {})
+
+    return [(torch, "cond", cond), (*private.compiled_entries()["control flow"], call)]
 
 
 @contextmanager
@@ -54,18 +66,9 @@ def _all_replaced(*replacements: tuple[Any, str, Any]) -> Iterator[None]:
 @contextmanager
 def without_compiler() -> Iterator[None]:
     """For a real run too, since even importing the compiler takes a second."""
-    control_flow = private.compiled_entries()["control flow"]
     with (
         private.uncompiled(),
-        _all_replaced(
-            (torch, "compile", _compile),
-            (
-                torch,
-                "cond",
-                lambda pred, true_fn, false_fn, operands=(): (true_fn if pred else false_fn)(*operands),
-            ),
-            (*control_flow, lambda function, args, kwargs=None: function(*args, **kwargs or {})),
-        ),
+        _all_replaced((torch, "compile", _compile), *_control_flow(_cond, _while_loop)),
     ):
         yield
 
@@ -76,10 +79,9 @@ def in_plain_python() -> Iterator[None]:
     with (
         without_compiler(),
         _all_replaced(
-            (torch, "cond", cond),
+            *_control_flow(control.cond, control.while_loop),
             (torch.jit.ScriptFunction, "__call__", _scripted),
             (torch.backends.mha, "get_fastpath_enabled", lambda: False),
-            (torch.nn.utils.rnn, "invert_permutation", _invert_permutation),
             (*entries["vmap"], _refusal("torch.vmap")),
             (*entries["script method"], _refusal("a TorchScript module")),
         ),

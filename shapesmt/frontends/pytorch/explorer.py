@@ -14,12 +14,13 @@ from types import FrameType
 from shapesmt.errors import Origin
 from shapesmt.frontends.promises import DATA_PROMISE, depends_on_data, for_some_data
 from shapesmt.frontends.pytorch.call import ExportCall
+from shapesmt.frontends.pytorch.merging import Ways
 from shapesmt.frontends.pytorch.source import OURS, Catch, catch_in, owner_of
 from shapesmt.frontends.pytorch.watch import Interruption, blames_stand_in, cannot_follow
 from shapesmt.smt import OutOfTime, Solver, Undecided
 from shapesmt.smt.problem import connected, flatten
 from shapesmt.spec.builder import Builder, Doubts, PathEnds
-from shapesmt.spec.constraints import Constraints, Gap, Message
+from shapesmt.spec.constraints import Constraints, Gap, Message, Requirement
 from shapesmt.spec.provenance import Provenance
 from shapesmt.terms import (
     Bool,
@@ -56,6 +57,7 @@ class Explorer(Builder):
         self._module_paths: dict[int, str] = {}
         self._answers: dict[object, bool] = {}
         self._forks: dict[tuple[int, ...], list[Bool]] = {}
+        self.ways: dict[Requirement, Ways] = {}
         self._forks_at: Counter[Origin] = Counter()
         self._data_forks_at: Counter[Origin] = Counter()
         self.on_step = self._check_time
@@ -67,6 +69,8 @@ class Explorer(Builder):
         """Each run starts afresh, so that it meets the same forks."""
         self.provenance = Provenance()
         self._passed: dict[Bool, None] = {}
+        self._ways: Ways = ()
+        self._path_of_ways: Bool = True
         self._counts: dict[object, Term] = {}
         self._data_turns_at: Counter[Origin] = Counter()
         # The path before the latest fork and the way that it took, unless an op has run since.
@@ -119,8 +123,12 @@ class Explorer(Builder):
         try:
             super().require(demand, message)
         finally:
-            if module and len(self.constraints.requirements) > count:
-                self.constraints.requirements[-1] = replace(self.constraints.requirements[-1], module=module)
+            if len(self.constraints.requirements) > count:
+                added = self.constraints.requirements[-1] = replace(
+                    self.constraints.requirements[-1], module=module
+                )
+                if added.when is self._path_of_ways:
+                    self.ways[added] = self._ways
 
     def catch(self) -> Catch | None:
         """Which failures the model survives at this point."""
@@ -180,6 +188,7 @@ class Explorer(Builder):
             self._count_fork(conditions[0])
         before, index = self.path, super()._fork(conditions)
         self.latest_fork = before, conditions[index]
+        self._ways, self._path_of_ways = (*self._ways, conditions[index]), self._path.taken
         return index
 
     def _count_fork(self, condition: Bool) -> None:

@@ -18,15 +18,16 @@ _MAX_FACTOR = 1e6
 
 
 class _Curve(NamedTuple):
-    """`inner * source`, and then `outer * log` of that, if there is an `outer`."""
+    """`inner * source`, and then `outer * log` of that plus `shift`, if there is an `outer`."""
 
     source: TensorType
     inner: float = 1.0
     outer: float | None = None
+    shift: int = 0
 
 
 class Logarithms:
-    OPS = frozenset(("float", "to", "long", "log", "mul", "div"))
+    OPS = frozenset(("float", "to", "long", "log", "mul", "div", "add", "__radd__"))
 
     def __init__(self) -> None:
         self._curves: dict[TensorType, _Curve] = {}
@@ -41,7 +42,7 @@ class Logarithms:
             if curve := _after(curve, name, args[1:]):
                 self._curves[result] = curve
         elif result.dtype == "int64" and name in ("to", "long") and curve.outer:
-            return _truncated(result, curve.source, curve.inner, curve.outer)
+            return _truncated(result, curve.source, curve.inner, curve.outer, curve.shift)
         return result
 
 
@@ -50,12 +51,11 @@ def _after(curve: _Curve, name: str, others: list[Any]) -> _Curve | None:
         return curve
     if name == "log":
         return curve._replace(outer=1.0) if curve.outer is None else None
-    if (
-        name not in ("mul", "div")
-        or len(others) != 1
-        or type(others[0]) not in (int, float)
-        or others[0] <= 0
-    ):
+    if curve.shift or len(others) != 1 or type(others[0]) not in (int, float) or not others[0] > 0:
+        return None
+    if name in ("add", "__radd__"):
+        return curve._replace(shift=math.ceil(others[0])) if curve.outer and others[0] < _MAX_FACTOR else None
+    if name not in ("mul", "div"):
         return None
     factor = (curve.outer or curve.inner) * (others[0] if name == "mul" else 1 / others[0])
     if not 1 / _MAX_FACTOR < factor < _MAX_FACTOR:
@@ -63,10 +63,10 @@ def _after(curve: _Curve, name: str, others: list[Any]) -> _Curve | None:
     return curve._replace(outer=factor) if curve.outer else curve._replace(inner=factor)
 
 
-def _truncated(result: TensorType, source: TensorType, inner: float, outer: float) -> TensorType:
+def _truncated(result: TensorType, source: TensorType, inner: float, outer: float, shift: int) -> TensorType:
     """The same values, clamped where that changes nothing. Anything above -1 is truncated to at least 0."""
     threshold = math.ceil(math.exp(-0.5 / outer) * (1 + _SLACK) / inner)
-    most = math.ceil(outer * math.log(inner * 2.0**64)) + 1
+    most = math.ceil(outer * math.log(inner * 2.0**64) * (1 + _SLACK)) + shift + 1
     result = calls.apply("clamp", [result, None, most], {})
     is_above = calls.apply("ge", [source, threshold], {})
     clamped: TensorType = calls.apply("where", [is_above, calls.apply("clamp", [result, 0], {}), result], {})

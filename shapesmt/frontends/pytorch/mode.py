@@ -18,7 +18,7 @@ from shapesmt.frontends.pytorch.constants import Constants
 from shapesmt.frontends.pytorch.explorer import Explorer, OpFailure
 from shapesmt.frontends.pytorch.fallbacks import followed
 from shapesmt.frontends.pytorch.folding import can_fold, folded
-from shapesmt.frontends.pytorch.logarithms import Logarithms
+from shapesmt.frontends.pytorch.idioms import Idioms
 from shapesmt.frontends.pytorch.names import Target, target_of
 from shapesmt.frontends.pytorch.operands import Operands
 from shapesmt.frontends.pytorch.session import Findings, Retrace
@@ -59,7 +59,7 @@ class Run(TorchFunctionMode):  # type: ignore[misc]
         self.explorer, self.findings, self._patches, self._watch = explorer, findings, patches, watch
         self._constants = Constants(findings.plain_types)
         self._wants_grad: dict[int, tuple[Any, bool]] = {}
-        self._logarithms = Logarithms()
+        self._idioms = Idioms(explorer.provenance)
         self.may_be_cached = False
         # Stand-ins that were made from no other. A cache with plain keys can keep these.
         self.roots: list[weakref.ref[Any]] = []
@@ -133,14 +133,14 @@ class Run(TorchFunctionMode):  # type: ignore[misc]
             ours, keywords = with_sizes(target, ours, keywords)
         explorer.operands = Operands(target, ours, keywords)
         result = calls.apply(target.rule or "", ours, keywords, method=target.is_method)
+        if target.name in Idioms.OPS:
+            result = self._idioms.refined(target.name, ours, keywords, result)
         if isinstance(result, TensorType) and args and isinstance(args[0], torch.Tensor):
             if target.writes or kwargs.get("inplace"):
                 self._retype(args[0], result)
                 return None if target.rule == "__setitem__" else args[0]
             if result is ours[0] and target.name in _IDLERS:
                 return args[0]
-            if target.name in Logarithms.OPS and kwargs.keys() <= {"dtype", "device"}:
-                result = self._logarithms.follow(target.name, ours, result)
         wrapped = for_model(result, as_list=target.name == "tolist")
         if type(wrapped) is Symbolic and all(type(size) is int for size in wrapped.known.shape):
             self.roots.append(weakref.ref(wrapped))

@@ -130,6 +130,11 @@ def compiled_entries() -> dict[str, tuple[Any, str]]:
     }
 
 
+def wrapped_op_name(function: Any) -> str:
+    """The control-flow op that torch has wrapped in this function, to compile it."""
+    return str(getattr(function, "__name__", "")).removeprefix("_").removesuffix("_op_wrapper")
+
+
 def uncompiled() -> AbstractContextManager[None]:
     """What `torch.compile` has already wrapped runs as plain Python."""
     return torch.compiler.set_stance("force_eager") if "torch._dynamo" in sys.modules else nullcontext()

@@ -145,6 +145,7 @@ class Replayer:
         call = self._call
         # `x.data = y` and `x.unsqueeze_(0)` change a tensor without writing to its memory.
         views = [(x, x.data) for x in self._tensors if _is_plain(x)]
+        flags = [x.requires_grad for x, _ in views]
         try:
             with (
                 restored(call.model, call.args, call.kwargs),
@@ -155,9 +156,11 @@ class Replayer:
             ):
                 yield
         finally:
-            for x, view in views:
+            for (x, view), flag in zip(views, flags, strict=True):
                 if not (x.dtype == view.dtype and x.is_set_to(view)):
                     x.data = view
+                if x.requires_grad != flag:
+                    x.requires_grad = flag
 
     def _failure(self, inputs: tuple[Any, Any], mode: Any) -> Failure | None:
         try:

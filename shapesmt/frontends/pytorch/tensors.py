@@ -17,6 +17,7 @@ from shapesmt.frontends.pytorch.source import makes_message
 from shapesmt.frontends.pytorch.watch import unwatched
 from shapesmt.spec import tracing
 from shapesmt.spec.devices import CPU, device_named
+from shapesmt.spec.dtypes import INTEGERS
 from shapesmt.spec.tensor import ANY_VALUES, TensorType
 from shapesmt.terms import product
 
@@ -108,6 +109,13 @@ class Symbolic(torch.Tensor):  # type: ignore[misc]
         return f"tensor({self.known.dtype}{list(self.known.shape)})"
 
     def __format__(self, format_spec: str) -> str:
+        if (
+            not self.known.ndim
+            and self.known.dtype in INTEGERS
+            and active.get()
+            and not makes_message(caller())
+        ):
+            return format(self.item(), format_spec)
         return repr(self)
 
     def __deepcopy__(self, memo: object) -> Any:

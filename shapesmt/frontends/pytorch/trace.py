@@ -20,13 +20,14 @@ from shapesmt.frontends.pytorch.call import ExportCall, Input, memory_order
 from shapesmt.frontends.pytorch.constants import plain_type
 from shapesmt.frontends.pytorch.eager import in_plain_python
 from shapesmt.frontends.pytorch.explorer import Explorer, Stopped
+from shapesmt.frontends.pytorch.merging import merged
 from shapesmt.frontends.pytorch.mode import Run
 from shapesmt.frontends.pytorch.numbers import wrap
 from shapesmt.frontends.pytorch.session import Findings, Retrace, active
 from shapesmt.frontends.pytorch.source import owner_of
 from shapesmt.frontends.pytorch.state import Snapshot, function_caches, restored
 from shapesmt.frontends.pytorch.tensors import Symbolic
-from shapesmt.frontends.pytorch.watch import Watch, unwatched
+from shapesmt.frontends.pytorch.watch import Watch
 from shapesmt.rules.strides import dense_strides
 from shapesmt.smt import Deadline, Solver
 from shapesmt.spec import tracing
@@ -85,6 +86,7 @@ class _Trace:
                 outputs = Cases((), is_partial=True)
                 unfinished = not stop.keeps_finished or negate(any_of(self._finished))
                 explorer.give_up(unfinished, stop.reason, stop.origin or self._call.origin)
+        spec.requirements = merged(spec.requirements, explorer.ways)
         for name, known in self._inputs.items():
             explorer.name(name, Cases(((True, known),)), is_input=True)
         for i in range(max((len(leaves) for _, leaves in outputs.arms), default=0)):
@@ -146,12 +148,13 @@ class _Trace:
         watch.ending = None
         if self._is_lazy:
             tracing.unknown("the model has lazy modules; run it once, so that they have their weights")
+        inputs = {id(given): self._input(run, given) for given in self._call.inputs}
         try:
             try:
-                with watch.running():
-                    args, kwargs = self._call.with_inputs(unwatched(partial(self._input, run)))
-                    with run:
-                        leaves = private.tree_leaves(model(*args, **kwargs))
+                # Making a cache object, or taking one apart, may call torch too.
+                with run, watch.running():
+                    args, kwargs = self._call.with_inputs(lambda given: inputs[id(given)])
+                    leaves = private.tree_leaves(model(*args, **kwargs))
             except (Exception, PathEnds):
                 watch.check()
                 raise

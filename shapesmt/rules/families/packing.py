@@ -9,22 +9,15 @@ from functools import reduce
 from shapesmt.rules.arguments import needs_rank, needs_shape, storable
 from shapesmt.rules.broadcasting import broadcast_into
 from shapesmt.rules.families.views import transpose
-from shapesmt.rules.indices import check_range
+from shapesmt.rules.indices import BatchSizes, check_range
 from shapesmt.rules.layouts import result_of
 from shapesmt.rules.registry import rule
 from shapesmt.spec.arithmetic import Number
+from shapesmt.spec.builder import running
 from shapesmt.spec.devices import CPU
 from shapesmt.spec.tensor import TensorType, Values
 from shapesmt.spec.tracing import between, may_fail_if, require, unknown, unknown_if
 from shapesmt.terms import Int, ceildiv, either, maximum, negate, same, select
-
-
-class _BatchSizes(Values):
-    """The values of the batch_sizes that packing made: the first is `high`, and they add up to `rows`."""
-
-    rows: Int | None = None
-    # Other tensors with this range of values need not have this order or sum.
-    __hash__ = object.__hash__
 
 
 def _needs_counts(x: TensorType, name: str) -> None:
@@ -39,7 +32,7 @@ def packed_batch(data: TensorType, batch_sizes: TensorType, expected: Int | None
     rows, steps, values = data.shape[0], batch_sizes.shape[0], batch_sizes.values
     require(steps != 0, "{op} cannot take empty batch_sizes")
     unfit = "the batch_sizes of {op} may not add up to the rows of the data"
-    if isinstance(values, _BatchSizes) and values.rows is not None and values.high is not None:
+    if isinstance(values, BatchSizes) and values.rows is not None and values.high is not None:
         unknown_if(rows != values.rows, unfit)
         return values.high
     if values is not None or same(steps, 0):
@@ -57,7 +50,7 @@ def _on(device: str, x: TensorType, has_grad: bool = False) -> TensorType:
     return replace(x, device=device, requires_grad=has_grad)
 
 
-@rule("aten._pack_padded_sequence", places=True)
+@rule("aten._pack_padded_sequence", places=True, reads_provenance=True)
 def pack_padded_sequence(
     input: TensorType, lengths: TensorType, batch_first: bool
 ) -> tuple[TensorType, TensorType]:
@@ -70,7 +63,7 @@ def pack_padded_sequence(
     longest = between(shortest, most, (lengths, "longest", most), is_loose=lengths.values is not None)
     least = longest + (batch - 1) * shortest
     rows = between(least, longest * batch, (lengths, "sum", most), is_loose=lengths.values is not None)
-    counts = _BatchSizes(1, batch, attained=False)
+    counts = BatchSizes(1, batch, attained=False)
     counts.rows = rows
     data = result_of([input], (rows, *input.shape[2:]), input.dtype)
     return _on(input.device, data, input.requires_grad), TensorType((longest,), "int64", values=counts)
@@ -85,7 +78,9 @@ def _range_of_lengths(lengths: TensorType, steps: Int, batch: Int) -> tuple[Int,
         unknown(too_long)
     unknown_if(high > steps, too_long)
     check_range(lengths, 1, steps, "lengths")
-    is_sorted = either(batch == 1, low is not None and low == high)
+    is_sorted = either(
+        batch == 1, low is not None and low == high, lengths in running.get().provenance.descending
+    )
     may_fail_if(negate(is_sorted), "the lengths of {op} are computed, and may not be in decreasing order")
     return 1 if low is None else maximum(low, 1), maximum(high, 1)
 

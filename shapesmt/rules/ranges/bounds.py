@@ -61,7 +61,16 @@ def halves(comparison: Node, box: Box) -> tuple[Var, tuple[Int, Int], tuple[Int,
 
 
 def decided(term: Int, comparison: Formula, holds: bool) -> Int:
-    return rewritten(term, {comparison: holds, negate(comparison): not holds})
+    """With the comparison's answer put in, and those of the others that differ from it by a constant."""
+    fact = comparison if holds else negate(comparison)
+    answers: dict[object, bool] = {fact: True, negate(fact): False}
+    if isinstance(fact, Formula) and fact.op == ">=":
+        for other in (node for node in outside_reads(term) if node.op == ">="):
+            if isinstance(gain := other.args[0] - fact.args[0], int) and gain >= 0:
+                answers[other] = True
+            elif isinstance(total := other.args[0] + fact.args[0], int) and total < 0:
+                answers[other] = False
+    return rewritten(term, answers)
 
 
 def _factored(term: Term, factor: Atom) -> tuple[Int, Int]:

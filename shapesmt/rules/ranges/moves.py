@@ -7,6 +7,7 @@ from itertools import accumulate, pairwise
 from typing import Any
 
 from shapesmt.rules.arguments import listed, spread
+from shapesmt.rules.indices import BatchSizes
 from shapesmt.rules.ranges.elements import Untracked, at, modulo
 from shapesmt.rules.ranges.table import Step, tracks
 from shapesmt.spec.tensor import Shape, TensorType
@@ -170,6 +171,9 @@ def _is_positions(item: object) -> bool:
 
 @tracks("indexing getitem", moves=True)
 def getitem(step: Step, input: TensorType, index: Any) -> Int:
+    counts = input.values
+    if isinstance(counts, BatchSizes) and counts.rows is not None and type(index) is int and index == 0:
+        return step.of(counts.high)
     items = index if isinstance(index, tuple) else (index,)
     spare = input.ndim - sum(item is not None and item is not Ellipsis for item in items)
     lookups = [item for item in items if not _is_basic(item)]
