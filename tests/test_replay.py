@@ -29,7 +29,7 @@ def traced(body, example=None, dim=None, **parts):
 
 
 def is_real(x):
-    return type(x) is torch.Tensor
+    return not hasattr(x, "known")
 
 
 def test_a_finding_quotes_torch_and_names_the_module():

@@ -10,6 +10,7 @@ from typing import Any
 import torch
 
 from shapesmt.frontends.pytorch import private
+from shapesmt.frontends.pytorch.watch import unwatched
 from shapesmt.smt import Deadline, OutOfTime
 
 # The most elements that a new tensor may have.
@@ -67,11 +68,15 @@ def _multiplications(name: str, args: Any, tensors: list[Any]) -> float:
 
 @cache
 def _facts(func: Any) -> tuple[str, bool, list[tuple[int, str]]]:
-    """Its name, whether it only makes a view, and the arguments that it may write to."""
+    """Its name, whether it is passed on unexamined, as a view is, and the arguments that it may write to."""
+    if isinstance(func, private.HigherOrderOperator):
+        return func.name(), True, []  # it may not write, and its cost is not known
     return private.operator_name(func)[1], func.is_view, private.written_arguments(func)
 
 
 class _Budgeted(private.DispatchMode):
+    supports_higher_order_operators = True
+
     def __init__(self, budget: float, deadline: Deadline) -> None:
         super().__init__()
         self._budget, self._deadline = budget, deadline
@@ -95,6 +100,7 @@ class Guarded(_Budgeted):
         self._copies: list[tuple[Any, Any]] = []
         self._generators: list[tuple[Any, Any]] = []
 
+    @unwatched
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
         name, is_view, written = _facts(func)
@@ -135,6 +141,7 @@ class OnMeta(_Budgeted):
     def __init__(self, deadline: Deadline) -> None:
         super().__init__(_MAX_META_OPS, deadline)
 
+    @unwatched
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         self.check_budget(1)
         if _facts(func)[0] == "_local_scalar_dense":

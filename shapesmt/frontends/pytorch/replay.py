@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import linecache
 import math
-import os
 import traceback
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import cached_property
-from pathlib import Path
+from functools import cached_property, partial
+from types import FrameType
 from typing import Any, NamedTuple
 
 import torch
@@ -20,14 +19,12 @@ from shapesmt.frontends.pytorch import private
 from shapesmt.frontends.pytorch.call import ExportCall, Input, memory_order
 from shapesmt.frontends.pytorch.eager import without_compiler
 from shapesmt.frontends.pytorch.real_modes import MAX_ELEMENTS, Guarded, OnMeta, TooCostly
-from shapesmt.frontends.pytorch.state import function_caches, restored
-from shapesmt.frontends.script.surroundings import is_users
+from shapesmt.frontends.pytorch.source import owner_of
+from shapesmt.frontends.pytorch.state import Snapshot, function_caches, restored
+from shapesmt.frontends.pytorch.watch import Watch
 from shapesmt.smt import Deadline
 from shapesmt.terms import evaluate
 
-_NOT_THE_MODELS = tuple(
-    f"{folder}{os.sep}" for folder in (Path(torch.__file__).parent, Path(__file__).parent)
-)
 _MAX_MESSAGE = 400
 # Far enough out to pass or fail a threshold, even after a layer or two.
 _LARGE = 1e3
@@ -144,23 +141,23 @@ class Replayer:
     def _undone(self) -> Iterator[None]:
         call = self._call
         # `x.data = y` and `x.unsqueeze_(0)` change a tensor without writing to its memory.
-        views = [(x, x.data) for x in self._tensors if _is_plain(x)]
-        flags = [x.requires_grad for x, _ in views]
+        views = [(x, x.data, x.requires_grad) for x in self._tensors if _is_plain(x)]
         try:
             with (
-                restored(call.model, call.args, call.kwargs),
-                torch.inference_mode(any(x.is_inference() for x, _ in views)),
+                restored(call.model, call.args, call.kwargs) as snapshot,
+                torch.inference_mode(any(x.is_inference() for x, _, _ in views)),
                 torch.no_grad(),
                 without_compiler(),
                 warnings.catch_warnings(action="ignore"),
+                Watch(partial(_save_globals, snapshot), is_real=True).running(),
             ):
                 yield
         finally:
-            for (x, view), flag in zip(views, flags, strict=True):
+            for x, view, has_grad in views:
                 if not (x.dtype == view.dtype and x.is_set_to(view)):
                     x.data = view
-                if x.requires_grad != flag:
-                    x.requires_grad = flag
+                if x.requires_grad != has_grad:
+                    x.requires_grad_(has_grad)
 
     def _failure(self, inputs: tuple[Any, Any], mode: Any) -> Failure | None:
         try:
@@ -175,14 +172,19 @@ class Replayer:
 
     def _described(self, error: BaseException) -> Failure:
         frames = [(f.f_code.co_filename, line) for f, line in traceback.walk_tb(error.__traceback__)][::-1]
-        frames.sort(key=lambda frame: frame[0].startswith(_NOT_THE_MODELS))
+        frames.sort(key=lambda frame: owner_of(frame[0]) == "library")
         stack = [
             Origin(self._call.shown_path(file), line, source=linecache.getline(file, line).rstrip("\n"))
             for file, line in frames
         ]
-        users = (origin for origin, (file, _) in zip(stack, frames, strict=True) if is_users(file))
+        users = (origin for origin, (file, _) in zip(stack, frames, strict=True) if owner_of(file) == "user")
         message = " ".join(str(error).partition("\nException raised from")[0].split())
         return Failure(type(error).__name__, message[:_MAX_MESSAGE], stack, next(users, None))
+
+
+def _save_globals(snapshot: Snapshot, frame: FrameType) -> None:
+    if owner_of(frame.f_code.co_filename) == "user":
+        snapshot.add_globals_of(frame)
 
 
 def _is_tensor(given: Input) -> bool:

@@ -40,8 +40,8 @@ def cannot_follow(error: BaseException) -> str:
 class Watch:
     """For `sys.settrace`. `on_new_code` gets the first frame of each function of the model."""
 
-    def __init__(self, on_new_code: Callable[[FrameType], None]) -> None:
-        self._on_new_code = on_new_code
+    def __init__(self, on_new_code: Callable[[FrameType], None], *, is_real: bool = False) -> None:
+        self._on_new_code, self._is_real = on_new_code, is_real
         # By id: a code object, kept so that the id stays its own, and whether it can catch.
         self._seen: dict[int, tuple[CodeType, bool]] = {}
         self._imports = 0
@@ -76,7 +76,7 @@ class Watch:
             seen = self._seen[id(code)] = code, is_models and bool(code.co_exceptiontable)
             if is_models:
                 self._on_new_code(frame)
-        if seen[1]:
+        if seen[1] and not self._is_real:
             frame.f_trace_lines = False
             return self._in_handler
 
