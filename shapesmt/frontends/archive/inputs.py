@@ -64,6 +64,8 @@ class Inputs:
         self._symbols: dict[str, Int] = {
             name: term_of(variable(name)) for _, text in self._axes for name in _SYMBOL.findall(text)
         }
+        # Such as `n` for `4 * (n // 4)`, where n is declared to be a multiple of 4.
+        self._plain: dict[Int, Int] = {}
         self._values: dict[Path, Any] = {}
 
     def _fresh(self, wanted: str) -> str:
@@ -78,7 +80,8 @@ class Inputs:
         if isinstance(text, int):
             return text
         with suppress(SpecError):
-            return guards.size_of(_SYMBOL.sub(r"\1", text), self._origin, {**_SREPR, **self._symbols})
+            term = guards.size_of(_SYMBOL.sub(r"\1", text), self._origin, {**_SREPR, **self._symbols})
+            return self._plain.get(term, term)
         return None
 
     def _ranges(self) -> dict[Int | None, tuple[int, int | None]]:
@@ -86,7 +89,7 @@ class Inputs:
 
     def declare(self, overrides: Mapping[str, DimDeclaration]) -> None:
         """A symbol becomes the first axis that has it for a size, or else the first that is linear in it."""
-        ranges, found = self._ranges(), dict[str, Int]()
+        ranges, found, plain = self._ranges(), dict[str, Int](), dict[Int, Int]()
         sizes = [(name, term) for name, text in self._axes if isinstance(term := self._parsed(text), Term)]
         for symbol, own in self._symbols.items():
             var, (low, high) = variable(symbol), ranges.get(own, (0, None))
@@ -102,11 +105,12 @@ class Inputs:
             dim = self._dim(name, low, high, slope, shift, is_lenient)
             offset = self._recorder.declare(overrides.get(dim.name, dim)) - shift
             found[symbol] = offset // slope
+            plain[found[symbol] * slope + shift] = offset + shift
             if abs(slope) > 1:
                 text = f"{dim.name} % {abs(slope)} == {shift % abs(slope)}"
                 with self._recorder.at(self._origin._replace(source=text), text):
                     self._recorder.assume(offset % slope == 0)
-        self._symbols = found
+        self._symbols, self._plain = found, plain
 
     def _dim(
         self, name: str, low: int, high: int | None, slope: Any, shift: Any, is_lenient: bool

@@ -7,8 +7,8 @@ from dataclasses import replace
 from shapesmt.frontends.promises import DATA_PROMISE, for_some_data
 from shapesmt.smt import Deadline
 from shapesmt.spec.builder import Builder
-from shapesmt.spec.constraints import Constraints, Message
-from shapesmt.terms import Bool, Var, both, implies
+from shapesmt.spec.constraints import Constraints, DimDeclaration, Extent, Message
+from shapesmt.terms import Bool, Term, Var, both, implies
 
 
 class Recorder(Builder):
@@ -18,6 +18,12 @@ class Recorder(Builder):
         self.module = ""
         # The outcomes that are values read from the caller's own data.
         self.callers_data: set[Var] = set()
+
+    def declare(self, dim: DimDeclaration) -> Term:
+        """Size 1 is followed wherever torch lets it in, so that a note can say how it fails."""
+        size = super().declare(replace(dim, extent=Extent(1, dim.extent.max)) if dim.admits_zero else dim)
+        self.constraints.dims[dim.name] = dim
+        return size
 
     def require(self, demand: Bool, message: Message) -> None:
         requirements, count = self.constraints.requirements, len(self.constraints.requirements)
