@@ -154,7 +154,7 @@ def test_decomposed_programs(name, saved):
 def test_writes_in_place(saved):
     program = exported(in_place, total=torch.zeros(()), **TABLE)
     for form in (program, program.run_decompositions()):
-        assert compare(saved(form))[0].verdict != "proved"
+        assert compare(saved(form))[0].valid == "x_0 <= 9"
         assert list(shapesmt.load(saved(form)).shapes()) == ["x", "output_0"]
 
 
@@ -238,6 +238,18 @@ def test_assertions_on_data(saved):
         torch.export.load(path).module()(-torch.ones(4, 6))
 
 
+def test_checks_that_no_data_passes_together(saved):
+    def pieces(m, x, y):
+        first, second = y.tolist()
+        torch._check(first >= 2)
+        torch._check(second >= 3)
+        torch._check(first + second <= x.shape[0])
+        return x.narrow(0, 0, first), x.narrow(0, 0, second)
+
+    path = saved(exported(pieces, (*RANGED, None), (torch.randn(8, 6), torch.tensor([2, 3]))))
+    assert compare(path, {"x_0": (1, 12)})[0].valid == "x_0 >= 5"
+
+
 def test_guards_that_are_left_to_run_time(saved):
     model, options = (
         Model(lambda m, x, y: x.reshape(-1, 4)),
@@ -265,10 +277,21 @@ halve.register_fake(lambda x: x.new_empty(x.shape[0] // 2, 12))
 
 
 def test_ops_without_a_rule(saved):
-    report = shapesmt.load(saved(exported(lambda m, x, y: halve(x), RANGED))).check()
+    report = shapesmt.load(saved(exported(lambda m, x, y: halve(x), RANGED)), {"x_0": (4, 12)}).check()
     assert report.verdict == "unknown" and "no rule for archives::halve" in str(report)
     path = saved(exported(lambda m, x, y: (halve(x), m.table(torch.arange(x.shape[0]))), RANGED, **TABLE))
     assert shapesmt.load(path, {"x_0": (4, 12)}).check().counterexample == {"x_0": 10}
+
+
+@pytest.mark.usefixtures("forget_custom_ops")
+def test_a_custom_op_with_a_rule(saved):
+    path = saved(exported(lambda m, x, y: halve(x), RANGED))
+
+    @shapesmt.op("halve")
+    def rule(x):
+        return x.view(-1, 12)
+
+    assert compare(path, {"x_0": (4, 12)})[0].valid == "x_0 % 2 == 0"
 
 
 def test_several_programs(tmp_path):
@@ -326,6 +349,11 @@ def test_guards_are_never_run(tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
+def many_ranges(program):
+    symbol, bounds = next(iter(program["range_constraints"].items()))
+    return {f"{symbol} + {i}": bounds for i in range(5000)}
+
+
 def only(name):
     return lambda files: (files.clear(), files.update({name: b""}))
 
@@ -344,6 +372,7 @@ def only(name):
         (lambda files: files.update({f"models/{i}.json": b"" for i in range(65)}), "64 programs"),
         (lambda files: files.update({name: b"1" for name in files if "weight_" in name}), "too short"),
         (in_program(lambda program: program.pop("graph_module")), "'graph_module' is missing"),
+        (in_program(lambda p: p["range_constraints"].update(many_ranges(p))), "2048 dynamic axes"),
         (in_program(lambda program: program["schema_version"].update(major=9)), "version 9"),
         (
             in_program(lambda program: program["graph_module"]["graph"]["nodes"].reverse()),

@@ -46,7 +46,7 @@ def with_data(
             )
         elif is_short:
             made = calls.apply("tensor", [_nested(elements(), known.shape)], options)
-    if made is not None and made.key[:3] == known.key[:3]:
+    if made is not None and (made.shape, made.dtype, made.layout) == (known.shape, known.dtype, known.layout):
         return provenance.copy_of(made)
     result = replace(known, values=ANY_VALUES if known.dtype == "bool" else Values(low, high, low == high))
     provenance.mark_constant(result)

@@ -112,8 +112,8 @@ class Runner:
         recorder, (namespace, name) = self._recorder, _split(target)
         if scalars.is_function(target):
             return scalars.compute(target, args)
-        if namespace == "aten" and name in scalars.ASSERTIONS:
-            return scalars.ASSERTIONS[name](recorder, *args, **kwargs)
+        if namespace == "aten" and name in scalars.WITHOUT_RESULT:
+            return scalars.WITHOUT_RESULT[name](recorder, *args, **kwargs)
         if namespace == "higher_order" and name in control.CONTROL:
             return control.CONTROL[name](self._call, *args)
         if namespace == "higher_order" and name == "with_effects":

@@ -8,7 +8,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from shapesmt.errors import SpecError
+from shapesmt.errors import LimitError, SpecError
 from shapesmt.frontends.archive.paths import SOURCE, Path, input_paths, path_in
 from shapesmt.frontends.archive.places import printable
 from shapesmt.frontends.archive.recorder import Recorder
@@ -36,6 +36,8 @@ from shapesmt.terms.polynomial import split_linear
 
 # torch never checks a minimum up to this one, and stores it for a dim that was given none.
 UNCHECKED_MINIMUM = 2
+MAX_INPUTS = 2048
+_MAX_EXPRESSION = 200_000
 _SYMBOL = re.compile(r"Symbol\('(\w+)'[^()]*\)")
 _SREPR: dict[str, Any] = {
     "Add": Function(lambda need, *terms: total(map(integer, terms))),
@@ -44,10 +46,22 @@ _SREPR: dict[str, Any] = {
 }
 
 
+def _check_count(count: int, what: str) -> None:
+    if count > MAX_INPUTS:
+        raise LimitError(f"a program with more than {MAX_INPUTS} {what} is past the limit")
+
+
+def _short(text: str) -> str:
+    if len(text) > _MAX_EXPRESSION:
+        raise LimitError(f"it is longer than the limit of {_MAX_EXPRESSION:,} characters")
+    return text
+
+
 class Inputs:
     def __init__(self, program: Program, recorder: Recorder, prefix: str) -> None:
         self._program, self._recorder, self._prefix = program, recorder, prefix
         self._origin = recorder.origin
+        _check_count(len(program.user_inputs), "inputs")
         self._paths = input_paths(program)
         self._taken = {*recorder.constraints.dims, *recorder.constraints.tensors}
         self._names = [self._fresh("_".join(path)) for path in self._paths]
@@ -66,6 +80,7 @@ class Inputs:
         }
         # Such as `n` for `4 * (n // 4)`, where n is declared to be a multiple of 4.
         self._plain: dict[Int, Int] = {}
+        _check_count(max(len(self._axes), len(self._symbols)), "dynamic axes")
         self._values: dict[Path, Any] = {}
 
     def _fresh(self, wanted: str) -> str:
@@ -80,12 +95,16 @@ class Inputs:
         if isinstance(text, int):
             return text
         with suppress(SpecError):
-            term = guards.size_of(_SYMBOL.sub(r"\1", text), self._origin, {**_SREPR, **self._symbols})
+            term = guards.size_of(_SYMBOL.sub(r"\1", _short(text)), self._origin, {**_SREPR, **self._symbols})
             return self._plain.get(term, term)
         return None
 
     def _ranges(self) -> dict[Int | None, tuple[int, int | None]]:
-        return {self._parsed(text): (low or 0, high) for text, (low, high) in self._program.ranges.items()}
+        """Those of the inputs' sizes. The others are about data, and the graph asserts them itself."""
+        stored = self._program.ranges
+        own = [text for text in stored if not self._symbols.keys().isdisjoint(re.findall(r"\w+", text))]
+        _check_count(len(own) // 2, "dynamic axes")
+        return {self._parsed(text): (stored[text][0] or 0, stored[text][1]) for text in own}
 
     def declare(self, overrides: Mapping[str, DimDeclaration]) -> None:
         """A symbol becomes the first axis that has it for a size, or else the first that is linear in it."""
@@ -94,7 +113,7 @@ class Inputs:
         for symbol, own in self._symbols.items():
             var, (low, high) = variable(symbol), ranges.get(own, (0, None))
             uses = [(name, term) for name, term in sizes if var in variables_of(term)]
-            lines = [
+            lines: list[tuple[str, Any, Any]] = [
                 (name, *split)
                 for name, term in sorted(uses, key=lambda use: not same(use[1], own))
                 if (split := split_linear(term, var)) and all(isinstance(part, int) for part in split)
@@ -113,7 +132,7 @@ class Inputs:
         self._symbols, self._plain = found, plain
 
     def _dim(
-        self, name: str, low: int, high: int | None, slope: Any, shift: Any, is_lenient: bool
+        self, name: str, low: int, high: int | None, slope: int, shift: int, is_lenient: bool
     ) -> DimDeclaration:
         first, last = slope * low + shift, None if high is None else slope * high + shift
         least, most = (first, last) if slope > 0 else (last or 0, first)
@@ -208,7 +227,7 @@ class Inputs:
 
     def _guard(self, text: str, names: dict[str, Int], is_checked: bool) -> None:
         try:
-            holds: Bool = guards.condition_of(text, self._origin, names)
+            holds: Bool = guards.condition_of(_short(text), self._origin, names)
         except SpecError as error:
             unknown(f"the guard {printable(text)} is not understood: {printable(error.cause)}")
         if is_checked:

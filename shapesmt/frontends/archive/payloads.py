@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import struct
 from typing import Any
 
@@ -61,7 +62,7 @@ class Payloads:
         """In the tensor's own order; none if they are too many, or not stored."""
         shape: Any = known.shape
         span = offset + 1 + sum((size - 1) * stride for size, stride in zip(shape, strides, strict=True))
-        cost = max(span, known.numel())
+        cost = max(span, math.prod(shape))
         if cost > min(MAX_TABLE, self._left) or not self._container.size(file):
             return []
         self._left -= cost

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from shapesmt.frontends.promises import DATA_PROMISE, for_some_data
-from shapesmt.smt import Deadline
+from shapesmt.frontends.promises import DATA_PROMISE, NO_DATA_FOUND, Promises, depends_on_data
+from shapesmt.smt import Deadline, Solver
 from shapesmt.spec.builder import Builder
 from shapesmt.spec.constraints import Constraints, DimDeclaration, Extent, Message
-from shapesmt.terms import Bool, Term, Var, both, implies
+from shapesmt.terms import Bool, Term, Var, both, implies, negate
 
 
 class Recorder(Builder):
     def __init__(self, constraints: Constraints, deadline: Deadline) -> None:
         super().__init__(constraints, deadline.remaining)
+        self._promises = Promises(constraints, Solver(deadline))
         # The path of the submodule that the running node belongs to.
         self.module = ""
         # The outcomes that are values read from the caller's own data.
@@ -40,12 +41,16 @@ class Recorder(Builder):
 
     def promise(self, condition: Bool, message: Message) -> None:
         """The caller's data is taken to pass this check; unless, at some size, no data can."""
-        possible = for_some_data(condition, self.constraints.outcomes)
-        self.require(
-            possible, message if possible is condition else ("no data can pass this check: ", *message)
-        )
+        if not depends_on_data(condition):
+            self.require(condition, message)
+            return
+        possible, is_exact = self._promises.add(condition, self.path)
+        if is_exact:
+            self.require(possible, (*message, ", whatever the data"))
+        else:
+            self.gap(negate(possible), NO_DATA_FOUND, "later")
         assumed = implies(both(self.path, possible), condition)
-        if possible is not condition and assumed is not True and self._is_new("promise", assumed):
+        if assumed is not True and self._is_new("promise", assumed):
             self.assume(assumed)
             if self._is_new("note on promises"):
                 self.constraints.notes.append(DATA_PROMISE.format(self.origin))

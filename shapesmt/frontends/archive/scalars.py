@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import partial, reduce
+from functools import partial
 from typing import Any
 
 from shapesmt.errors import SpecError
 from shapesmt.frontends.archive.places import printable
 from shapesmt.frontends.archive.recorder import Recorder
 from shapesmt.frontends.dsl.functions import integer, scalar
-from shapesmt.frontends.promises import depends_on_data
 from shapesmt.rules import calls
 from shapesmt.rules.layouts import layout_of
 from shapesmt.spec import arithmetic
@@ -18,7 +17,7 @@ from shapesmt.spec.arithmetic import Scalar
 from shapesmt.spec.constraints import Message
 from shapesmt.spec.tensor import TensorType, equal_shapes
 from shapesmt.spec.tracing import branch, may_fail_if, message, require, unknown_if
-from shapesmt.terms import Bool, both, negate, variables_of
+from shapesmt.terms import Bool, both, negate, total, variables_of
 from shapesmt.terms.floats import to_float
 
 
@@ -54,7 +53,7 @@ _FUNCTIONS: dict[str, Callable[..., Scalar]] = {
     "sym_max": partial(arithmetic.extreme, "max"),
     "sym_min": partial(arithmetic.extreme, "min"),
     "sym_ite": lambda test, a, b: a if branch(arithmetic.truth(test)) else b,
-    "sym_sum": lambda *terms: reduce(partial(_binary, "+"), terms, 0),
+    "sym_sum": lambda *terms: total(map(integer, terms)),
 }
 _MODULES = ("_operator", "operator", "math", "builtins", "torch")
 _OPERATOR_RULES = {"truediv": "div", "floordiv": "floor_divide", "mod": "remainder"}
@@ -76,8 +75,7 @@ def compute(target: str, args: list[Any]) -> Any:
 def _check(recorder: Recorder, condition: Bool, cause: Message) -> None:
     """A count that the data decides can be anything within its bounds, but the caller's values are valid."""
     drawn = {v for v in variables_of(condition) if v.role == "outcome"}
-    is_promised = depends_on_data(condition) and drawn <= recorder.callers_data
-    (recorder.promise if is_promised else recorder.require)(condition, cause)
+    (recorder.promise if drawn <= recorder.callers_data else recorder.require)(condition, cause)
 
 
 def _assertion_text(text: object) -> Message:
@@ -119,7 +117,8 @@ def _assert_metadata(
 
 
 # Each takes the recorder, and then the arguments of the ATen op of this name.
-ASSERTIONS: dict[str, Callable[..., None]] = {
+WITHOUT_RESULT: dict[str, Callable[..., None]] = {
+    "_print": lambda recorder, s: None,
     "_assert_scalar": _assert_scalar,
     "_assert_async": _assert_tensor,
     "_assert_tensor_metadata": _assert_metadata,

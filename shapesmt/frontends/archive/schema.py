@@ -209,7 +209,7 @@ def _example(size: Any) -> int | None:
     if isinstance(value := _size(size), int):
         return value
     hint = size["as_expr"].get("hint")
-    return hint and checked(hint["as_int"], int)  # type: ignore[no-any-return]
+    return checked(hint["as_int"], int) if hint else None
 
 
 def tensor_meta(meta: Any) -> TensorMeta:

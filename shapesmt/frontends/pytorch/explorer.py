@@ -12,7 +12,7 @@ from dataclasses import replace
 from types import FrameType
 
 from shapesmt.errors import Origin
-from shapesmt.frontends.promises import DATA_PROMISE, depends_on_data, for_some_data
+from shapesmt.frontends.promises import DATA_PROMISE, NO_DATA_FOUND, Promises, depends_on_data
 from shapesmt.frontends.pytorch.call import ExportCall
 from shapesmt.frontends.pytorch.merging import Ways
 from shapesmt.frontends.pytorch.source import OURS, Catch, catch_in, owner_of
@@ -54,6 +54,7 @@ class Explorer(Builder):
     def __init__(self, constraints: Constraints, solver: Solver, call: ExportCall) -> None:
         super().__init__(constraints)
         self._solver, self._model, self._shown_path = solver, call.model, call.shown_path
+        self._promises = Promises(constraints, solver)
         self._module_paths: dict[int, str] = {}
         self._answers: dict[object, bool] = {}
         self._forks: dict[tuple[int, ...], list[Bool]] = {}
@@ -208,10 +209,13 @@ class Explorer(Builder):
 
     def promise(self, condition: Bool, path: Bool, stack: list[tuple[FrameType, int]] | None = None) -> None:
         """The model checks its data, which is taken to pass; unless, at some size, no data can."""
-        possible = for_some_data(condition, self.constraints.outcomes)
+        possible, is_exact = self._promises.add(condition, path)
         here, self._path.taken = self._path.taken, path
         try:
-            self.require(possible, ("no data can pass this check",), stack)
+            if is_exact:
+                self.require(possible, ("no data can pass this check",), stack)
+            else:
+                self.gap(negate(possible), NO_DATA_FOUND, "later")
         finally:
             self._path.taken = here
         assumed = implies(both(path, possible), condition)
