@@ -287,9 +287,10 @@ def test_ops_without_a_rule(saved):
 def test_a_custom_op_with_a_rule(saved):
     path = saved(exported(lambda m, x, y: halve(x), RANGED))
 
-    @shapesmt.op("halve")
+    @shapesmt.op(name="halve")
     def rule(x):
-        return x.view(-1, 12)
+        shapesmt.require(x.shape[0] % 2 == 0, "the length must be even")
+        return [x.shape[0] // 2, 12]
 
     assert compare(path, {"x_0": (4, 12)})[0].valid == "x_0 % 2 == 0"
 
