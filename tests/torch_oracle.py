@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import torch
 import torch.nn.functional as F
+from differential.agreement import exact_difference
 
 from shapesmt import Spec
 from shapesmt.rules.layouts import layout_of
@@ -82,11 +83,14 @@ class Program:
             assert len(shape) == actual.ndim and all(map(int.__ge__, shape, actual.shape)), where
             return
         assert shape == list(actual.shape), f"{shape} != {actual.shape} {where}"
-        strides, known = layout_of(predicted)
+        strides, known, _ = layout_of(predicted)
         if value(known) and actual.numel():
             axes = [i for i, size in enumerate(shape) if size > 1 or predicted.layout is None]
             ours = [value(strides[i]) for i in axes]
             assert ours == [actual.stride(i) for i in axes], f"strides {ours} != {actual.stride()} {where}"
+            assert not (problem := exact_difference(predicted, actual, value)), (
+                f"{problem}, not {actual.stride()} {where}"
+            )
         if predicted.values and actual.numel():
             low, high, _ = predicted.values
             assert low is None or value(low) <= actual.min().item(), where

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from shapesmt.rules import calls
+from shapesmt.rules.exact import as_given
 from shapesmt.spec.builder import running
 from shapesmt.spec.tensor import ANY_VALUES, Layout, TensorType, Values
 
@@ -19,7 +20,7 @@ def layout_with(shape: Sequence[int], strides: Sequence[int]) -> Layout | None:
     is_plain, span = True, 1
     for size, stride in zip(reversed(shape), reversed(strides), strict=True):
         is_plain, span = is_plain and stride == span, span * max(size, 1)
-    return None if is_plain else Layout(tuple(strides))
+    return None if is_plain else as_given(tuple(strides))
 
 
 def without_data(known: TensorType) -> TensorType:

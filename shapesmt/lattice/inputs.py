@@ -7,6 +7,7 @@ from typing import Any
 
 from shapesmt.errors import SpecError
 from shapesmt.lattice.types import CONTIGUOUS, KINDS, Options, PartialType, Pattern
+from shapesmt.rules.exact import as_given, exactly
 from shapesmt.rules.layouts import unknown_layout
 from shapesmt.rules.strides import dense_strides
 from shapesmt.spec.builder import running
@@ -102,13 +103,16 @@ def _layout(wanted: PartialType, shape: Shape) -> Layout | None:
     if "strides" in wanted.unstated or CONTIGUOUS in wanted.orders:
         return None
     if wanted.orders:
-        return Layout(dense_strides(shape, min(wanted.orders)))
+        return exactly(dense_strides(shape, min(wanted.orders)))
     pairs = zip(shape, wanted.strides or [None] * len(shape), strict=True)
     strides = [1 if stride is None and same(n, 1) else stride for n, stride in pairs]
     known = [stride for stride in strides if stride is not None]
     for stride in known:
         require(stride >= 0, "{op} would have the negative stride {}", stride)
-    return Layout(tuple(known)) if len(known) == len(shape) else unknown_layout(shape)
+    if len(known) < len(shape):
+        return unknown_layout(shape)
+    is_stated = all(stride is not None for stride in wanted.strides or [None])
+    return as_given(tuple(known)) if is_stated else Layout(tuple(known))
 
 
 def _values(wanted: PartialType, shape: Shape, dtype: str) -> Values | None:

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from itertools import combinations, pairwise
 
 from shapesmt.spec.tensor import Shape, TensorType
-from shapesmt.terms import Bool, Int, all_of, both, either, same
+from shapesmt.terms import Bool, Int, all_of, both, either, negate, same
 from shapesmt.terms.polynomial import coefficients, divide_exactly
 
 # Pairs of axes: the first has the smaller stride.
@@ -32,7 +32,7 @@ def axis_order(operands: Sequence[TensorType], shape: Shape) -> tuple[list[int],
         if holds is False:
             return axes, False
         if not chains and len(chain) == len(axes) and x.ndim == len(shape):
-            return chain, holds
+            return chain, both(holds, len(operands) == 1 or steps_along_ones(x))
         nesting |= {(a, b) for a, b in combinations(chain, 2) if (b, a) not in nesting}
         chains.append(chain)
         conditions.append(holds)
@@ -50,6 +50,19 @@ def axis_order(operands: Sequence[TensorType], shape: Shape) -> tuple[list[int],
         blocks = any(pair not in nesting for pair in combinations(others, 2) if pair[1] < axis)
         conditions.append(not (skips_if_one or skips_if_longer or blocks) or size != 1)
     return _sorted(axes, nesting), all_of(conditions)
+
+
+def steps_along_ones(x: TensorType) -> Bool:
+    """If an axis of size 1 has stride 0, a later operand places it, and it can keep two others apart."""
+    if x.layout is None:
+        return True
+    cases = x.layout.exact.cases if x.layout.exact else [(True, x.layout.strides)]
+    return all_of(
+        negate(both(when, size == 1))
+        for when, strides in cases
+        for size, stride in zip(x.shape, strides, strict=True)
+        if same(stride, 0)
+    )
 
 
 def _sorted(axes: Sequence[int], nesting: Nesting) -> list[int]:
@@ -72,12 +85,12 @@ def _own_order(x: TensorType, shape: Shape) -> tuple[list[int], Bool]:
         return list(reversed(sizes)), is_unstretched
     strides = dict(enumerate(x.layout.strides, len(shape) - x.ndim))
     chain = [axis for axis in reversed(sizes) if not same(strides[axis], 0)]
-    chain.sort(key=lambda axis: _magnitude(strides[axis]))
+    chain.sort(key=lambda axis: magnitude(strides[axis]))
     rising = (_is_outside(strides[outer], strides[inner], sizes[inner]) for inner, outer in pairwise(chain))
     return chain, both(x.layout.known, is_unstretched, not chain or strides[chain[0]] >= 1, *rising)
 
 
-def _magnitude(stride: Int) -> int:
+def magnitude(stride: Int) -> int:
     """A guess, for sorting: the stride if all that it is made of were large."""
     return sum(factor * 4096 ** len(atoms) for atoms, factor in coefficients(stride).items())
 

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from shapesmt.rules import exact
 from shapesmt.rules.axis_order import axis_order
-from shapesmt.spec.tensor import Layout, Shape, TensorType
-from shapesmt.terms import Bool, Int, all_of, any_of, both, either, floordiv, product, same, select
+from shapesmt.rules.exact_order import Maker, exact_layout
+from shapesmt.spec.tensor import Case, Exact, Layout, Shape, TensorType
+from shapesmt.terms import Bool, Int, all_of, any_of, both, either, floordiv, negate, product, same, select
+from shapesmt.terms.polynomial import coefficients
 
 
 def spans(shape: Sequence[Int]) -> list[Int]:
@@ -29,6 +32,15 @@ def layout_of(x: TensorType) -> Layout:
     return x.layout or packed(x.shape)
 
 
+def laid_out(shape: Shape, dtype: str, layout: Layout | None) -> TensorType:
+    """Drops a layout that is plainly that of a new tensor."""
+    if layout and layout.known is True and layout.exact and layout.exact.known is True:
+        (_, strides), *others = layout.exact.cases
+        if not others and exact.are_same(strides, packed(shape).strides):
+            layout = None
+    return TensorType(shape, dtype, layout)
+
+
 def is_contiguous(x: TensorType) -> Bool:
     """Where the tensor is known to be contiguous."""
     if x.layout is None or x.layout.known is False:
@@ -48,11 +60,6 @@ def opaque(shape: Sequence[Int], dtype: str) -> TensorType:
     return TensorType(tuple(shape), dtype, unknown_layout(shape) if shape else None)
 
 
-def is_channels_first(x: TensorType) -> Bool:
-    """Where torch is known not to take the tensor for channels-last."""
-    return has_outer_channels(x) if x.ndim >= 4 else x.layout is None
-
-
 def has_outer_channels(x: TensorType) -> Bool:
     """Where the channels are known not to be innermost.
 
@@ -67,13 +74,6 @@ def has_outer_channels(x: TensorType) -> Bool:
     return both(x.layout.known, channels != 1, any_of(inside))
 
 
-def image_result(inputs: Sequence[TensorType], shape: Shape) -> TensorType:
-    """The result of an op that may go channels-last. For one that is sure to, see `formats.formatted`."""
-    is_plain = all(x.layout is None for x in inputs)
-    layout = None if is_plain else packed(shape, all_of(map(is_channels_first, inputs)))
-    return TensorType(shape, inputs[0].dtype, layout)
-
-
 def packed_in_order(shape: Sequence[Int], order: Sequence[int], known: Bool = True) -> Layout:
     """A layout without gaps. `order` lists the axes from the innermost, and may omit those of size 1."""
     strides = list(packed(shape).strides)
@@ -83,14 +83,15 @@ def packed_in_order(shape: Sequence[Int], order: Sequence[int], known: Bool = Tr
     return Layout(tuple(strides), known)
 
 
-def pointwise_result(operands: Sequence[TensorType], shape: Shape, dtype: str) -> TensorType:
+def pointwise_result(
+    operands: Sequence[TensorType], shape: Shape, dtype: str, maker: Maker = "any"
+) -> TensorType:
     """A new tensor with its axes in the operands' order in memory. The first operand takes precedence."""
     if all(x.layout is None for x in operands) or not shape:
         return TensorType(shape, dtype)
     order, known = axis_order(operands, shape)
-    return TensorType(
-        shape, dtype, unknown_layout(shape) if known is False else packed_in_order(shape, order, known)
-    )
+    rough = unknown_layout(shape) if known is False else packed_in_order(shape, order, known)
+    return laid_out(shape, dtype, exact_layout(operands, shape, rough, maker))
 
 
 def viewable(x: TensorType, shape: Shape) -> tuple[Bool, Bool]:
@@ -116,8 +117,24 @@ def viewable(x: TensorType, shape: Shape) -> tuple[Bool, Bool]:
     return either(all_of(possible), empty), either(all_of(regardless), empty)
 
 
+def _merged(x: TensorType) -> TensorType:
+    """Joins the neighbouring axes that are plainly adjacent in memory."""
+    sizes: list[Int] = []
+    strides: list[Int] = []
+    for size, stride in zip(x.shape, layout_of(x).strides, strict=True):
+        if same(size, 1):
+            continue
+        if sizes and same(strides[-1], stride * size):
+            sizes[-1], strides[-1] = sizes[-1] * size, stride
+        else:
+            sizes.append(size)
+            strides.append(stride)
+    return TensorType(tuple(sizes), x.dtype, Layout(tuple(strides)))
+
+
 def viewed_strides(x: TensorType, shape: Shape) -> Shape:
     """A step along a new axis skips `span` elements, and so falls inside one axis of the old shape."""
+    x = _merged(x)
     old, new, strides = spans(x.shape), spans(shape), layout_of(x).strides
     real_axes = [i for i, size in enumerate(x.shape) if not same(size, 1)]
     result: list[Int] = []
@@ -132,3 +149,29 @@ def viewed_strides(x: TensorType, shape: Shape) -> Shape:
             stride = inside if i == candidates[0] else select(span < old[i], inside, stride)
         result.append(stride)
     return tuple(result)
+
+
+def viewed_exactly(x: TensorType, shape: Shape, *, may_copy: bool) -> Exact | None:
+    """In a view, an axis of size 1 just clears the next one. If it is last, it takes the old last stride."""
+    if not (own := exact.exact_of(x)) or not x.ndim:
+        return None
+    cases: list[Case] = []
+    for when, old in own.cases:
+        source = _merged(TensorType(x.shape, x.dtype, Layout(old)))
+        if may_copy:
+            possible = exact.given(when, viewable(source, shape)[0])
+            cases.append((both(when, negate(possible)), packed(shape).strides))
+            if (when := both(when, possible)) is False:
+                continue
+        strides = viewed_strides(source, shape)
+        options = [(size == 1, None, stride) for size, stride in zip(shape, strides, strict=True)]
+        views = exact.from_the_right(when, shape, options, old[-1])
+        may_be_zero = any(same(s, 0) for s in old) and any(map(_is_choice, strides))
+        if not views or may_be_zero:
+            return None
+        cases += views
+    return exact.gathered(cases, own.known)
+
+
+def _is_choice(stride: Int) -> bool:
+    return any(atom.op == "if" for atoms in coefficients(stride) for atom in atoms)

@@ -31,7 +31,7 @@ def square_matrices(x: TensorType, dtypes: Collection[str] = LAPACK_DTYPES) -> t
 def needs_full_rank(x: TensorType, axes: Sequence[int] = (-2, -1)) -> None:
     """The data is taken to be valid, but no data gives full rank to a matrix that repeats a row."""
     if x.layout is not None and x.ndim >= 2:
-        strides, known = x.layout
+        strides, known, _ = x.layout
         repeats = any_of(both(x.shape[i] > 1, strides[i] == 0) for i in axes)
         may_fail_if(
             both(known, repeats, x.numel() != 0), "{op} is given an expanded matrix, which is singular"
@@ -59,7 +59,7 @@ def is_nested(x: TensorType, axes: Sequence[int]) -> Bool:
     """Where each of these axes is known to lie outside the next in memory, and none is expanded."""
     if x.layout is None:
         return all_of(either(x.shape[i] == 1, x.shape[j] == 1) for i, j in combinations(axes, 2) if i > j)
-    strides, known = layout_of(x)
+    strides, known, _ = layout_of(x)
     steps = [(x.shape[i], strides[i]) for i in axes]
     descending = (either(m == 1, n == 1, a > b) for (m, a), (n, b) in combinations(steps, 2))
     return both(known, *descending, *(either(size == 1, stride > 0) for size, stride in steps))

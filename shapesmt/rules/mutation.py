@@ -19,7 +19,7 @@ from shapesmt.terms import Bool, any_of, both, either, negate
 
 def needs_unexpanded(target: TensorType) -> None:
     if target.layout is not None and target not in running.get().provenance.fresh:
-        (strides, known), empty = layout_of(target), target.numel() == 0
+        (strides, known, _), empty = layout_of(target), target.numel() == 0
         expanded = any_of(both(n > 1, step == 0) for n, step in zip(target.shape, strides, strict=True))
         may_fail_if(negate(known), "{op} writes in place to a tensor whose strides are not known")
         require(

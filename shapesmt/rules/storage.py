@@ -29,7 +29,7 @@ def may_be_offset(x: TensorType) -> bool:
 
 
 def needs_adjacent_elements(x: TensorType) -> None:
-    strides, known = layout_of(x)
+    strides, known, _ = layout_of(x)
     is_sure = x.layout is None or both(known, x.shape[-1] > 1)
     may_fail_if(negate(is_sure), "{op} depends on strides that are not known")
     require(implies(is_sure, strides[-1] == 1), "{op} needs stride 1 on the last axis, got {}", strides[-1])
@@ -40,7 +40,7 @@ def grouped_strides(x: TensorType, count: int, *, checks_all: bool) -> Shape:
 
     With `checks_all`, torch looks at those of axes of size 1 too.
     """
-    strides, known = layout_of(x)
+    strides, known, _ = layout_of(x)
     may_fail_if(x.numel() == 0, "{op} depends on the strides of an empty tensor")
     for size, stride in zip(x.shape[:-1], strides, strict=False):
         is_unseen: Bool = x.layout is not None and size == 1

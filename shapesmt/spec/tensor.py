@@ -18,11 +18,27 @@ def equal_shapes(a: Sequence[Int], b: Sequence[Int]) -> Bool:
     return len(a) == len(b) and all_of(x == y for x, y in zip(a, b, strict=True))
 
 
+Case = tuple[Bool, Shape]
+
+
+class Exact(NamedTuple):
+    """A layout's strides once more, by cases, of which just one holds at any sizes.
+
+    Where they are `known` (and the layout is), they are right for axes of size 1 too. Those do not move any
+    element, but torch reads them to choose the format of a result. Each stride is the constant 0, or
+    positive. Nothing is claimed of an empty tensor.
+    """
+
+    cases: tuple[Case, ...]
+    known: Bool = True
+
+
 class Layout(NamedTuple):
-    """The strides, at the sizes where they are `known`. Those of axes of size 1 mean nothing."""
+    """The strides, at the sizes where they are `known`. For axes of size 1, only `exact` means anything."""
 
     strides: Shape
     known: Bool = True
+    exact: Exact | None = None
 
 
 class Values(NamedTuple):

@@ -70,18 +70,33 @@ def _tensor_difference(ours, actual, value):
         return f"{real}, but we say requires_grad={ours.requires_grad}"
     if not actual.numel():
         return None
-    strides, known = layout_of(ours)
+    strides, known, _ = layout_of(ours)
     if value(known):
         axes = [i for i, size in enumerate(shape) if size > 1 or ours.layout is None]
         if any(value(strides[i]) != actual.stride(i) for i in axes):
             claim = "exactly contiguous" if ours.layout is None else tuple(map(value, strides))
             return f"{real}, but we say the strides are {claim}"
+    if problem := exact_difference(ours, actual, value):
+        return f"{real}, but {problem}"
     if ours.values and not actual.is_complex():
         low, high = (None if end is None else value(end) for end in (ours.values.low, ours.values.high))
         if (low is not None and actual.min().item() < low) or (
             high is not None and actual.max().item() > high
         ):
             return f"torch gives values {actual.min()} to {actual.max()}, outside {low} to {high}"
+    return None
+
+
+def exact_difference(ours, actual, value):
+    if ours.layout is None or ours.layout.exact is None or not value(ours.layout.known):
+        return None
+    cases, is_exact = ours.layout.exact
+    claims = [tuple(map(value, strides)) for when, strides in cases if value(when)]
+    if len(claims) != 1:
+        return f"{len(claims)} cases of the strides hold"
+    axes = [i for i, size in enumerate(actual.shape) if size > 1 or value(is_exact)]
+    if any(claims[0][i] != actual.stride(i) for i in axes):
+        return f"we say the strides are {'exactly ' * bool(value(is_exact))}{claims[0]}"
     return None
 
 

@@ -8,12 +8,13 @@ import torch
 
 from shapesmt.errors import LimitError, Origin, SpecError
 from shapesmt.rules import calls
+from shapesmt.rules.exact import as_given
 from shapesmt.rules.registry import METHOD, overloads
 from shapesmt.rules.schemas import respelled
 from shapesmt.spec.builder import Builder
 from shapesmt.spec.constraints import Constraints, DimDeclaration, Extent
 from shapesmt.spec.dtypes import ALL_DTYPES
-from shapesmt.spec.tensor import MAX_RANK, Layout, TensorType, Values
+from shapesmt.spec.tensor import MAX_RANK, TensorType, Values
 from shapesmt.terms import Evaluator
 
 from .samples import is_ordinary, is_plain, name_of, resized
@@ -38,7 +39,7 @@ def translated(leaf, *, computed=False):
         return TensorType(
             tuple(leaf.shape),
             name_of(leaf.dtype),
-            None if is_plain(leaf) else Layout(leaf.stride()),
+            None if is_plain(leaf) else as_given(leaf.stride()),
             Values(int(leaf.min()), int(leaf.max())) if has_range else None,
             str(leaf.device),
             leaf.requires_grad,

@@ -15,10 +15,11 @@ from shapesmt.frontends.archive.recorder import Recorder
 from shapesmt.frontends.archive.schema import Program, Ref, TensorMeta, UserInput
 from shapesmt.frontends.dsl.functions import Function, integer
 from shapesmt.frontends.logs import guards
+from shapesmt.rules.exact import exactly
 from shapesmt.rules.layouts import layout_of
 from shapesmt.rules.strides import dense_strides
 from shapesmt.spec.constraints import Cases, DimDeclaration, Extent, is_reserved
-from shapesmt.spec.tensor import Layout, TensorType
+from shapesmt.spec.tensor import TensorType
 from shapesmt.spec.tracing import may_fail_if, size, unknown
 from shapesmt.terms import (
     Bool,
@@ -177,7 +178,7 @@ class Inputs:
         long = [axis for axis in order if meta.sizes[axis] != 1]
         is_plain = long == sorted(long) or 0 in strides
         return TensorType(
-            shape, meta.dtype, None if is_plain else Layout(dense_strides(shape, order)), None, meta.device
+            shape, meta.dtype, None if is_plain else exactly(dense_strides(shape, order)), None, meta.device
         )
 
     def check_ranges(self) -> None:

@@ -28,13 +28,14 @@ from shapesmt.frontends.pytorch.source import owner_of
 from shapesmt.frontends.pytorch.state import Snapshot, function_caches, restored
 from shapesmt.frontends.pytorch.tensors import Symbolic
 from shapesmt.frontends.pytorch.watch import Watch
+from shapesmt.rules.exact import exactly
 from shapesmt.rules.strides import dense_strides
 from shapesmt.smt import Deadline, Solver
 from shapesmt.spec import tracing
 from shapesmt.spec.builder import PathEnds
 from shapesmt.spec.constraints import Cases, Constraints
 from shapesmt.spec.dtypes import INTEGERS
-from shapesmt.spec.tensor import Layout, TensorType, Values
+from shapesmt.spec.tensor import TensorType, Values
 from shapesmt.terms import Bool, any_of, negate
 
 _RANDOM = "the model draws random numbers outside torch, and only one draw was followed"
@@ -115,7 +116,7 @@ class _Trace:
             return wrap(given.sizes[0])
         example, span, order = plain_type(given.example), self._ranges[id(given)], memory_order(given.example)
         shape = tuple(map(tracing.size, given.sizes))
-        layout = None if order == sorted(order) else Layout(dense_strides(shape, order))
+        layout = None if order == sorted(order) else exactly(dense_strides(shape, order))
         self._inputs[given.name] = TensorType(
             shape, example.dtype, layout, Values(*span) if span else None, example.device
         )

@@ -53,7 +53,7 @@ def _without_leading_ones(value: TensorType, rank: int) -> TensorType:
 
 def _has_gaps(x: TensorType) -> Bool:
     """Where the elements are known to lie apart. torch does not look for overlaps with such a tensor."""
-    strides, known = layout_of(x)
+    strides, known, _ = layout_of(x)
     span = total((size - 1) * stride for size, stride in zip(x.shape, strides, strict=True)) + 1
     return x.layout is not None and both(known, span > x.numel())
 

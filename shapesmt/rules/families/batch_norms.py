@@ -4,16 +4,24 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from shapesmt.rules import exact
 from shapesmt.rules.families.norms import Triple, statistics_dtype
-from shapesmt.rules.formats import formatted, is_dense_channels_last
-from shapesmt.rules.layouts import is_contiguous
+from shapesmt.rules.formats import (
+    Format,
+    channels_last,
+    format_of,
+    formatted,
+    is_dense_channels_last,
+    layout_for,
+)
+from shapesmt.rules.layouts import is_contiguous, packed
 from shapesmt.rules.registry import rule
 from shapesmt.rules.windows import loosely_require
 from shapesmt.spec.arithmetic import Number
 from shapesmt.spec.dtypes import FLOATS
 from shapesmt.spec.tensor import TensorType
 from shapesmt.spec.tracing import require, unknown, unknown_if
-from shapesmt.terms import Bool, either, product
+from shapesmt.terms import Bool, both, either, negate, product
 
 _STATISTICS = ("running_mean", "running_var")
 
@@ -63,6 +71,14 @@ def _normalized(x: TensorType, *parameters: TensorType | None) -> TensorType:
     if all(p is None or p.layout is None for p in parameters):
         if is_contiguous(x) is True:
             return TensorType(x.shape, x.dtype)
+        if own := x.layout.exact:
+            first, last = packed(x.shape).strides, channels_last(x.shape).strides
+            is_first = exact.holds(own, lambda strides: exact.agree(x.shape, strides, first))
+            is_dense = exact.holds(own, lambda strides: exact.agree(x.shape, strides, last))
+            looks_last, known = format_of(x)
+            is_last = both(negate(is_first), either(is_dense, looks_last))
+            known = either(known, both(x.layout.known, either(is_first, is_dense)))
+            return TensorType(x.shape, x.dtype, layout_for(x.shape, Format(is_last, known)))
         if is_dense_channels_last(x):
             return TensorType(x.shape, x.dtype, x.layout)
     return formatted([x], x.shape)

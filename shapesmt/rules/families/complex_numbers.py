@@ -31,7 +31,7 @@ def polar(abs: TensorType, angle: TensorType) -> TensorType:
 @rule(keeps="some")
 def imag(input: TensorType) -> TensorType:
     require(input.dtype in COMPLEX, "{op} needs a complex tensor, got {}", input.dtype)
-    strides, known = layout_of(input)
+    strides, known, _ = layout_of(input)
     layout = Layout(tuple(2 * stride for stride in strides), known) if input.ndim else None
     return TensorType(input.shape, real_of(input.dtype), layout)
 
@@ -58,7 +58,7 @@ def resolve(input: TensorType) -> TensorType:
     """The tensor itself, or a copy if it is a lazy conjugate. Their strides differ only if it has gaps."""
     if input.layout is None or (input.dtype not in COMPLEX and input.dtype not in FULL_FLOATS):
         return input
-    strides, known = layout_of(like(input))
+    strides, known, _ = layout_of(like(input))
     pairs = zip(input.shape, strides, input.layout.strides, strict=True)
     agree = all_of(either(size == 1, a == b) for size, a, b in pairs)
     return TensorType(input.shape, input.dtype, Layout(strides, both(known, agree)))

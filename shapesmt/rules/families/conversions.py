@@ -6,17 +6,18 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Literal
 
+from shapesmt.rules import exact
 from shapesmt.rules.arguments import needs_rank
-from shapesmt.rules.families.pointwise import Constant, like
-from shapesmt.rules.formats import channels_last, is_channels_last
-from shapesmt.rules.layouts import is_channels_first, layout_of, unknown_layout
+from shapesmt.rules.families.pointwise import Constant
+from shapesmt.rules.formats import channels_last, format_of, is_channels_first, is_channels_last, looks_last
+from shapesmt.rules.layouts import layout_of, pointwise_result, unknown_layout
 from shapesmt.rules.registry import F, rule
 from shapesmt.spec.builder import running
 from shapesmt.spec.devices import CPU, device_named, is_device
 from shapesmt.spec.dtypes import ALIASES, QUANTIZED, category, dtype_named
 from shapesmt.spec.tensor import ANY_VALUES, Layout, TensorType
 from shapesmt.spec.tracing import require, unknown
-from shapesmt.terms import all_of, both, either
+from shapesmt.terms import all_of, both, either, negate
 
 Format = Literal["preserve_format", "contiguous_format", "channels_last", "channels_last_3d"] | None
 _FORMAT_RANKS = {"channels_last": 4, "channels_last_3d": 5}
@@ -33,7 +34,11 @@ def _layout_in(x: TensorType, memory_format: Format) -> Layout | None:
     if memory_format in _FORMAT_RANKS:
         needs_rank(x, _FORMAT_RANKS[memory_format], name=f"a tensor, for {memory_format},")
         return channels_last(x.shape)
-    return None if memory_format == "contiguous_format" else like(x).layout
+    return (
+        None
+        if memory_format == "contiguous_format"
+        else pointwise_result([x], x.shape, x.dtype, "copy").layout
+    )
 
 
 def _reformatted(x: TensorType, memory_format: Format) -> TensorType:
@@ -42,8 +47,21 @@ def _reformatted(x: TensorType, memory_format: Format) -> TensorType:
     looks_first = x.ndim not in _FORMAT_RANKS.values() or is_channels_first(x)
     if looks_first is True:
         return x if layout is None else replace(x, layout=layout)
-    own, known = layout_of(x)
+    own, known, cases = layout_of(x)
     target = layout_of(replace(x, layout=layout)).strides
+    if cases and x.ndim in _FORMAT_RANKS.values():
+        outcomes = [
+            outcome
+            for when, strides in cases.cases
+            for is_last in [looks_last(x.shape, strides)]
+            for outcome in exact.split(when, is_last if layout else negate(is_last), strides, target)
+        ]
+        known = either(
+            format_of(x).known, both(known, exact.holds(cases, lambda s: exact.agree(x.shape, s, target)))
+        )
+        if joined := exact.gathered(outcomes, cases.known):
+            return replace(x, layout=Layout(exact.chosen(joined.cases), known, joined))
+        return replace(x, layout=unknown_layout(x.shape))
     agrees = all_of(either(n == 1, a == b) for n, a, b in zip(x.shape, own, target, strict=True))
     known = both(known, either(agrees, is_channels_last(x) if layout is None else looks_first))
     return replace(x, layout=unknown_layout(x.shape) if known is False else Layout(target, known))

@@ -15,8 +15,9 @@ from shapesmt.rules.arguments import (
     per_axis,
     same_dtype,
 )
+from shapesmt.rules.families.views import contiguous, rearranged, unsqueeze
 from shapesmt.rules.formats import formatted
-from shapesmt.rules.layouts import packed, result_of
+from shapesmt.rules.layouts import result_of
 from shapesmt.rules.registry import rule
 from shapesmt.rules.windows import images, loosely_require, not_empty, window_count
 from shapesmt.spec.dtypes import COMPLEX, FLOATS, INEXACT, INTEGERS
@@ -57,17 +58,15 @@ def _result(x: TensorType, weight: TensorType, shape: Shape, groups: Int, *, is_
         return TensorType(shape, x.dtype)
     if x.dtype in COMPLEX:
         return result_of([x, weight], shape, x.dtype)
-    batch, channels, spatial = images(x, rank)
-    if x.layout is not None and (rank == 1 or not batch):
-        # The axis that torch adds, or the copy that it makes, hides the input's format.
-        full = (*(batch or (1,)), channels, *spatial)
-        x = TensorType(full, x.dtype, packed(full))
+    is_batched = x.ndim == weight.ndim
+    if not is_batched:
+        x, shape = unsqueeze(x, 0), (1, *shape)
+    if rank == 1:
+        x = contiguous(x)
     fallback_keeps = both(rank < 3, groups == 1)
-    is_reliable = either(fallback_keeps, both(x.dtype == "float32", is_usual, product(batch) > 1))
-    if batch:
-        return formatted([x, weight], shape, is_reliable=is_reliable)
-    layout = formatted([x, weight], (1, *shape), is_reliable=is_reliable).layout
-    return TensorType(shape, x.dtype, layout and layout._replace(strides=layout.strides[1:]))
+    is_taken = both(x.dtype == "float32", is_usual, either(shape[0] > 1, groups > 1))
+    result = formatted([x, weight], shape, is_reliable=either(fallback_keeps, is_taken))
+    return result if is_batched else rearranged(result, range(1, len(shape)))
 
 
 def _convolved(

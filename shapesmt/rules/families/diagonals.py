@@ -17,7 +17,7 @@ from shapesmt.terms import Int, all_of, both, either, maximum, minimum, total
 @rule(keeps="some", rare=True)
 def diagonal(input: TensorType, offset: Int = 0, dim1: int = 0, dim2: int = 1) -> TensorType:
     rows, columns = axes((dim1, dim2), input.ndim)
-    shape, (strides, known) = input.shape, layout_of(input)
+    shape, (strides, known, _) = input.shape, layout_of(input)
     length = maximum(minimum(shape[rows] + minimum(offset, 0), shape[columns] - maximum(offset, 0)), 0)
     others = [i for i in range(input.ndim) if i not in (rows, columns)]
     layout = Layout((*(strides[i] for i in others), strides[rows] + strides[columns]), known)
@@ -57,7 +57,7 @@ def scattered(x: TensorType, source: TensorType) -> TensorType:
     )
     if x.layout is None:
         return TensorType(x.shape, x.dtype)
-    strides, known = x.layout
+    strides, known, _ = x.layout
     steps = all_of(either(size == 1, stride != 0) for size, stride in zip(x.shape, strides, strict=True))
     return TensorType(x.shape, x.dtype, Layout(strides, both(known, steps)))
 

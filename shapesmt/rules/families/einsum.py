@@ -147,7 +147,7 @@ def _layout(a: _Operand, b: _Operand, output: list[str], summed: list[str], shap
     strides = _bmm_strides(a, b, output, shape)
     if contracted is True:
         return Layout(strides)
-    others, known = _mul_layout(a, b, output, summed, shape)
+    others, known, _ = _mul_layout(a, b, output, summed, shape)
     chosen = tuple(select(contracted, x, y) for x, y in zip(strides, others, strict=True))
     return Layout(chosen, either(contracted, known))
 
@@ -191,7 +191,7 @@ def _mul_layout(a: _Operand, b: _Operand, output: list[str], summed: list[str], 
     )
     if set(output) <= set(a.labels):
         left = a.arranged(output)
-        strides, known = layout_of(pointwise_result([left, opaque(shape, left.dtype)], shape, left.dtype))
+        strides, known, _ = layout_of(pointwise_result([left, opaque(shape, left.dtype)], shape, left.dtype))
         return Layout(strides, both(known, is_usual))
     in_order = (_keeps_order(x, y, output, summed) for x, y in ((a, b), (b, a)))
     return packed(shape, both(is_usual, *in_order))

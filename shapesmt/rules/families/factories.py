@@ -38,7 +38,7 @@ def empty_like(
     input: TensorType, *, dtype: str | None = None, memory_format: MemoryFormat = None
 ) -> TensorType:
     if memory_format in (None, "preserve_format"):
-        return pointwise_result([input], input.shape, _plain_dtype(dtype or input.dtype))
+        return pointwise_result([input], input.shape, _plain_dtype(dtype or input.dtype), "copy")
     return empty(input.shape, dtype=dtype or input.dtype, memory_format=memory_format)
 
 

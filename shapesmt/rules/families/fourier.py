@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from typing import Literal
 
 from shapesmt.rules.arguments import Axes, Ints, at_least, axes, listed, needs_dtype, real_axis
-from shapesmt.rules.layouts import image_result, result_of
+from shapesmt.rules.formats import image_result
+from shapesmt.rules.layouts import result_of
 from shapesmt.rules.matrices import LAPACK_DTYPES, in_memory_order, is_nested
 from shapesmt.rules.registry import rule
 from shapesmt.spec.arithmetic import Number

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from shapesmt.rules import exact
 from shapesmt.rules.arguments import (
     at_least,
     axis,
@@ -25,12 +26,13 @@ from shapesmt.terms import Int, both, ceildiv, either, maximum, minimum, same, s
 def part_of(x: TensorType, dim: int, length: Int, step: Int = 1) -> TensorType:
     """A view of part of one axis."""
     shape = with_size(x.shape, dim, length)
-    strides, known = layout_of(x)
+    strides, known, _ = layout_of(x)
     if same(step, 1) and x.layout is None and (dim == 0 or same(length, x.shape[dim])):
         return TensorType(shape, x.dtype)
     # An expanded axis that is cut down to size 1 keeps its stride 0, which can reorder a later result.
     known = both(known, either(strides[dim] != 0, length != 1, x.shape[dim] == 1)) if x.layout else known
-    return TensorType(shape, x.dtype, Layout(with_size(strides, dim, strides[dim] * step), known))
+    cases = exact.mapped(x, lambda s: with_size(s, dim, s[dim] * step))
+    return TensorType(shape, x.dtype, Layout(with_size(strides, dim, strides[dim] * step), known, cases))
 
 
 def _position(index: Int | None, size: Int, default: Int) -> Int:
@@ -66,8 +68,9 @@ def select_index(input: TensorType, dim: int, index: Int) -> TensorType:
     )
     if input.layout is None and dim == 0:
         return TensorType(input.shape[1:], input.dtype)
-    strides, known = layout_of(input)
-    return TensorType(without_axis(input.shape, dim), input.dtype, Layout(without_axis(strides, dim), known))
+    strides, known, _ = layout_of(input)
+    layout = Layout(without_axis(strides, dim), known, exact.mapped(input, lambda s: without_axis(s, dim)))
+    return TensorType(without_axis(input.shape, dim), input.dtype, layout)
 
 
 @rule(keeps="some")
@@ -104,7 +107,7 @@ def windows(input: TensorType, dimension: int, size: Int, step: Int) -> TensorTy
     require(size <= length, "{op} cannot fit a window of {} in an axis of size {}", size, length)
     if not input.ndim:
         return TensorType((size,), input.dtype)
-    strides, known = layout_of(input)
+    strides, known, _ = layout_of(input)
     shape = (*with_size(input.shape, dim, (length - size) // step + 1), size)
     return TensorType(
         shape, input.dtype, Layout((*with_size(strides, dim, strides[dim] * step), strides[dim]), known)

@@ -61,7 +61,7 @@ def stack(tensors: Sequence[TensorType], dim: int = 0) -> TensorType:
     merged = with_size(old, dim, count * old[dim])
     if layout := shared_format(tensors, merged):
         steps = layout.strides
-        layout = layout._replace(strides=(*steps[:dim], steps[dim] * old[dim], *steps[dim:]))
+        layout = Layout((*steps[:dim], steps[dim] * old[dim], *steps[dim:]), layout.known)
     return _joined(tensors, shape, layout)
 
 

@@ -62,7 +62,7 @@ def _constant_layout(
     if x.layout is None:
         crops = simplified(any_of(amount < 0 for amount in amounts))
         return None if crops is False or adds_nothing is False else packed(shape)
-    strides, known = x.layout
+    strides, known, _ = x.layout
     # Cropped to size 1, an expanded axis is still passed over in the ordering.
     is_orderly = all_of(
         either(step != 0, new != 1, old == 1) for step, old, new in zip(strides, x.shape, shape, strict=True)

@@ -7,6 +7,7 @@ from typing import Literal
 
 from shapesmt.rules.arguments import needs_dtype, storable
 from shapesmt.rules.broadcasting import Operand, broadcast, result_dtype
+from shapesmt.rules.exact_order import Maker
 from shapesmt.rules.layouts import is_contiguous, pointwise_result
 from shapesmt.spec.arithmetic import Number, Scalar
 from shapesmt.spec.dtypes import DEFAULT, DTYPES, FULL_FLOATS, HALVES, INEXACT, INTEGERS, RARE, REALS
@@ -23,8 +24,13 @@ Result = Literal["same", "float", "bool"]
 Constant = Scalar | complex
 
 
-def elementwise(*operands: Operand, accepts: Collection[str] = DTYPES, result: Result = "same") -> TensorType:
-    """`accepts` lists the dtypes that the operands may be promoted to."""
+def elementwise(
+    *operands: Operand, accepts: Collection[str] = DTYPES, result: Result = "same", wraps: bool = False
+) -> TensorType:
+    """`accepts` lists the dtypes that the operands may be promoted to.
+
+    Some ops hand a number to their kernel as a parameter. One that `wraps` it makes a 0-dim operand of it.
+    """
     tensors = [x for x in operands if isinstance(x, TensorType)]
     for scalar in operands:
         if isinstance(scalar, int) and not -(2**63) <= scalar < 2**63:
@@ -36,7 +42,10 @@ def elementwise(*operands: Operand, accepts: Collection[str] = DTYPES, result: R
     dtype = "bool" if result == "bool" else common
     if len(tensors) == len(operands) and _are_alike_and_contiguous(tensors):
         return TensorType(shape, dtype)
-    return pointwise_result([_promoted(x, common) for x in tensors], shape, dtype)
+    maker: Maker = "kernel" if len(tensors) == len(operands) else "sort" if wraps else "any"
+    if any(x.dtype != common for x in tensors):
+        maker = "any"
+    return pointwise_result([_promoted(x, common) for x in tensors], shape, dtype, maker)
 
 
 def _are_alike_and_contiguous(tensors: Sequence[TensorType]) -> bool:

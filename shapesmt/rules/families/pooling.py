@@ -6,8 +6,9 @@ import math
 from dataclasses import replace
 
 from shapesmt.rules.arguments import Ints, listed, needs_dtype, needs_shape, per_axis, same_dtype
+from shapesmt.rules.formats import is_channels_first
 from shapesmt.rules.indices import check_indices
-from shapesmt.rules.layouts import is_channels_first, pointwise_result
+from shapesmt.rules.layouts import pointwise_result
 from shapesmt.rules.registry import rule
 from shapesmt.rules.windows import (
     each_axis,

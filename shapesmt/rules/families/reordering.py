@@ -6,13 +6,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from shapesmt.rules.arguments import Axes, Ints, at_least, axes, listed, spread
+from shapesmt.rules.families.indexing import part_of
 from shapesmt.rules.families.views import transpose
-from shapesmt.rules.formats import is_channels_last, shared_format
-from shapesmt.rules.layouts import has_outer_channels, is_contiguous, packed, pointwise_result
+from shapesmt.rules.formats import Format, format_of, is_channels_last, layout_for, shared_format
+from shapesmt.rules.layouts import has_outer_channels, pointwise_result
 from shapesmt.rules.registry import rule
-from shapesmt.spec.tensor import Shape, TensorType
+from shapesmt.spec.tensor import Layout, Shape, TensorType
 from shapesmt.spec.tracing import branch, may_fail_if, require, unknown_if
-from shapesmt.terms import Int, all_of, both, either, negate, within
+from shapesmt.terms import Int, all_of, both, either, maximum, negate
 
 
 @rule()
@@ -62,18 +63,25 @@ def roll(input: TensorType, shifts: Ints, dims: Axes = ()) -> TensorType:
     )
     if not chosen or not all(in_range):
         return TensorType(input.shape, input.dtype, values=input.values)
-    # torch joins two slices. If one is empty, the result is contiguous.
-    is_cut = all_of(
-        both(amount != 0, within(amount, 1 - input.shape[dim], input.shape[dim] - 1))
-        for amount, dim in zip(amounts, chosen, strict=True)
-    )
-    layout = shared_format([input], input.shape, is_reliable=is_cut)
-    if input.layout and input.ndim in (4, 5) and chosen[0] % input.ndim == 1:
-        # Slices with few channels can pass for channels-last where the whole does not.
-        strides, known = layout or packed(input.shape)
-        is_clear = either(is_contiguous(input), is_channels_last(input))
-        layout = packed(input.shape)._replace(strides=strides, known=both(known, is_clear))
-    return TensorType(input.shape, input.dtype, layout, input.values)
+    result = input
+    for amount, dim in zip(amounts, chosen, strict=True):
+        result = TensorType(
+            input.shape, input.dtype, _rolled_layout(result, amount, dim % input.ndim), input.values
+        )
+    return result
+
+
+def _rolled_layout(x: TensorType, amount: Int, dim: int) -> Layout | None:
+    """torch joins two slices, which can pass for channels-last where the whole does not, unless one is empty."""
+    if x.layout is None or x.ndim not in (4, 5):
+        return None
+    size = x.shape[dim]
+    tail = amount % maximum(size, 1)
+    parts = [format_of(part_of(x, dim, length)) for length in (tail, size - tail)]
+    whole = format_of(x)
+    is_last = either(both(*whole), all_of(part.is_last for part in parts))
+    known = either(both(*whole), tail == 0, all_of(part.known for part in parts))
+    return layout_for(x.shape, Format(both(tail != 0, is_last), known))
 
 
 def _shuffled(x: TensorType, shape: Shape) -> TensorType:

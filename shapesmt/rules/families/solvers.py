@@ -127,7 +127,7 @@ def lstsq(
     common, real = broadcast(batch, tuple(others)), real_of(input.dtype)
 
     # LAPACK solves in a buffer that holds both the right-hand side and the solution.
-    strides, _ = layout_of(column_major((*common, maximum(m, n), k), input.dtype))
+    strides, _, _ = layout_of(column_major((*common, maximum(m, n), k), input.dtype))
     shape = (*common, n) if is_vector else (*common, n, k)
     solution = TensorType(shape, input.dtype, Layout(strides[: len(shape)]))
     # The drivers that find the rank give residuals only if every matrix has full rank.

@@ -76,7 +76,7 @@ def meshgrid(*tensors: Tensors, indexing: Literal["ij", "xy"] | None = None) -> 
     shape = tuple(vectors[i].numel() for i in order)
 
     def grid(x: TensorType, dim: int) -> TensorType:
-        strides, known = layout_of(with_rank_at_least(x, 1))
+        strides, known, _ = layout_of(with_rank_at_least(x, 1))
         return replace(
             x, shape=shape, layout=Layout(tuple(strides[0] * (i == dim) for i in range(len(shape))), known)
         )

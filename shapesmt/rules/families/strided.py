@@ -49,7 +49,7 @@ def as_strided(
     at_least(0, "each size", *shape)
     at_least(0, "each stride", *strides)
     at_least(0, "the offset", offset)
-    own, known = layout_of(input)
+    own, known, _ = layout_of(input)
     available = input.numel() if input.layout is None else extent(input.shape, own)
     fits = either(product(shape) == 0, both(known, offset + extent(shape, strides) <= available))
     may_fail_if(negate(fits), "{op} reaches past the tensor, and its storage may or may not be larger")

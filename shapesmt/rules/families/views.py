@@ -4,15 +4,24 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from shapesmt.rules import exact
 from shapesmt.rules.arguments import Axes, Ints, at_least, axes, axis, listed, needs_rank, real_axis, spread
 from shapesmt.rules.formats import MemoryFormat, layout_in
-from shapesmt.rules.layouts import is_contiguous, layout_of, packed, viewable, viewed_strides
+from shapesmt.rules.layouts import (
+    is_contiguous,
+    laid_out,
+    layout_of,
+    packed,
+    viewable,
+    viewed_exactly,
+    viewed_strides,
+)
 from shapesmt.rules.registry import rule
 from shapesmt.rules.storage import reinterpreted
 from shapesmt.spec.dtypes import dtype_named
-from shapesmt.spec.tensor import Layout, Shape, TensorType
+from shapesmt.spec.tensor import Case, Exact, Layout, Shape, TensorType
 from shapesmt.spec.tracing import branch, may_fail_if, require, simplified
-from shapesmt.terms import Int, both, either, floordiv, implies, negate, product, same, select
+from shapesmt.terms import Bool, Int, both, either, floordiv, implies, negate, product, same, select
 
 
 def _is_placeholder(size: Int) -> bool:
@@ -39,8 +48,12 @@ def _resolved(sizes: Shape, count: Int, source: Shape) -> Shape:
 
 
 def _reshaped(x: TensorType, shape: Shape, *, may_copy: bool) -> TensorType:
-    if x.layout is None or is_contiguous(x) is True:
-        return TensorType(shape, x.dtype, x.layout and packed(shape))
+    if x.layout is None:
+        return TensorType(shape, x.dtype)
+    if is_contiguous(x) is True:
+        return laid_out(
+            shape, x.dtype, packed(shape)._replace(exact=viewed_exactly(x, shape, may_copy=False))
+        )
     (possible, regardless), known = viewable(x, shape), x.layout.known
     if may_copy and possible is False and known is True:
         return TensorType(shape, x.dtype)
@@ -53,7 +66,7 @@ def _reshaped(x: TensorType, shape: Shape, *, may_copy: bool) -> TensorType:
         )
         apart = "{op} cannot turn {} with strides {} into {} without a copy; use reshape"
         require(implies(known, possible), apart, x.shape, x.layout.strides, shape)
-    return TensorType(shape, x.dtype, Layout(strides, known))
+    return laid_out(shape, x.dtype, Layout(strides, known, viewed_exactly(x, shape, may_copy=may_copy)))
 
 
 @rule(keeps="all", rare=True)
@@ -91,6 +104,8 @@ def flatten(input: TensorType, start_dim: int = 0, end_dim: int = -1) -> TensorT
     start, end = axis(start_dim, input.ndim), axis(end_dim, input.ndim) + 1
     require(start < end, "{op} needs start_dim to come before end_dim")
     shape = input.shape
+    if shape and end == start + 1:
+        return TensorType(shape, input.dtype, input.layout)
     return _reshaped(input, (*shape[:start], product(shape[start:end]), *shape[end:]), may_copy=True)
 
 
@@ -106,8 +121,11 @@ def unflatten(input: TensorType, dim: int, sizes: Sequence[Int]) -> TensorType:
     parts = _resolved(tuple(sizes), shape[dim], shape[dim : dim + 1])
     strides = layout_of(input).strides
     inner = tuple(strides[dim] * step for step in packed(parts).strides)
-    layout = input.layout and input.layout._replace(strides=strides[:dim] + inner + strides[dim + 1 :])
-    return TensorType(shape[:dim] + parts + shape[dim + 1 :], input.dtype, layout)
+    shape, strides = shape[:dim] + parts + shape[dim + 1 :], strides[:dim] + inner + strides[dim + 1 :]
+    layout = input.layout and Layout(
+        strides, input.layout.known, viewed_exactly(input, shape, may_copy=False)
+    )
+    return laid_out(shape, input.dtype, layout)
 
 
 def rearranged(x: TensorType, order: Sequence[int | None]) -> TensorType:
@@ -116,8 +134,13 @@ def rearranged(x: TensorType, order: Sequence[int | None]) -> TensorType:
     kept = [i for i in order if i is not None]
     if x.layout is None and kept == sorted(kept):
         return TensorType(shape, x.dtype)
-    strides, known = layout_of(x)
-    return TensorType(shape, x.dtype, Layout(tuple(1 if i is None else strides[i] for i in order), known))
+    strides, known, _ = layout_of(x)
+    cases = exact.mapped(
+        x, lambda s: exact.with_new_axes(shape, [None if i is None else s[i] for i in order])
+    )
+    return laid_out(
+        shape, x.dtype, Layout(tuple(1 if i is None else strides[i] for i in order), known, cases)
+    )
 
 
 @rule("squeeze Tensor.squeeze", keeps="all", rare=True)
@@ -208,9 +231,20 @@ def contiguous(input: TensorType, *, memory_format: MemoryFormat = "contiguous_f
     layout = layout_in(input.shape, memory_format)
     if layout is None and input.layout is None:
         return input
+    target = (layout or packed(input.shape)).strides
+    if not (own := exact.exact_of(input)):
+        is_copied: Bool = layout_of(input).known is True and layout is None and is_contiguous(input) is False
+        return TensorType(input.shape, input.dtype, None if is_copied else Layout(target))
     # Without a copy, axes of size 1 keep their strides.
-    is_copied = input.layout is not None and input.layout.known is True and is_contiguous(input) is False
-    return TensorType(input.shape, input.dtype, layout or (None if is_copied else packed(input.shape)))
+    known = layout_of(input).known
+    cases = [
+        case
+        for when, strides in own.cases
+        for case in exact.split(when, both(known, exact.agree(input.shape, strides, target)), strides, target)
+    ]
+    is_copied = exact.holds(own, lambda strides: negate(exact.agree(input.shape, strides, target)))
+    is_exact = both(known, either(own.known, is_copied))
+    return laid_out(input.shape, input.dtype, Layout(target, True, exact.gathered(cases, is_exact)))
 
 
 @rule(keeps="all", rare=True)
@@ -239,7 +273,25 @@ def expand(input: TensorType, *size: Ints, implicit: bool = False) -> TensorType
         strides.append(stride if same(old, new) else select(old == 1, 0, stride))
     if not added and all(map(same, shape, input.shape)):
         return input
-    return TensorType(tuple(shape), input.dtype, Layout(tuple(strides), layout_of(input).known))
+    layout = Layout(tuple(strides), layout_of(input).known, _expanded_exactly(input, tuple(shape)))
+    return laid_out(tuple(shape), input.dtype, layout)
+
+
+def _expanded_exactly(x: TensorType, shape: Shape) -> Exact | None:
+    if not (own := exact.exact_of(x)):
+        return None
+    added = len(shape) - x.ndim
+    cases: list[Case] = []
+    for when, strides in own.cases:
+        options: list[tuple[Bool, Int | None, Int]] = [(size == 1, None, 0) for size in shape[:added]]
+        options += [
+            (either(old != 1, new == 1) if not same(old, new) else True, stride, 0)
+            for old, new, stride in zip(x.shape, shape[added:], strides, strict=True)
+        ]
+        if not (views := exact.from_the_right(when, shape, options, 0)):
+            return None
+        cases += views
+    return exact.gathered(cases, own.known)
 
 
 @rule("Tensor.expand_as", keeps="all", rare=True, unread=("other",))
