@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from typing import Literal
 
 from shapesmt.rules.strides import dense_strides
 from shapesmt.spec.tensor import Case, Exact, Layout, Shape, TensorType
@@ -10,6 +11,10 @@ from shapesmt.terms import Bool, Int, all_of, any_of, both, either, negate, same
 from shapesmt.terms.logic import conjuncts
 from shapesmt.terms.polynomial import divide_exactly
 
+# How an elementwise result is made: by a kernel that takes torch's short cuts, by one that has a number among
+# its operands and so only sorts, or as a copy, which keeps dense strides.
+# With "any", strides are exact where all agree.
+Maker = Literal["kernel", "sort", "copy", "any"]
 _MAX_CASES = 8
 
 

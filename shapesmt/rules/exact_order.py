@@ -8,36 +8,42 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from itertools import combinations, groupby, pairwise
-from typing import Literal
 
 from shapesmt.rules import exact
 from shapesmt.rules.axis_order import magnitude
+from shapesmt.rules.exact import Maker
+from shapesmt.rules.sorted_axes import sorted_layout
 from shapesmt.rules.strides import CHANNELS_LAST, dense_strides
 from shapesmt.spec.tensor import Case, Layout, Shape, TensorType, equal_shapes
 from shapesmt.terms import Bool, Int, all_of, any_of, both, either, implies, negate, same
 
-# How the result is made: by a kernel that takes the short cuts, by one that has a number among its operands
-# and so only sorts, or as a copy, which keeps dense strides. With "any", strides are exact where all agree.
-Maker = Literal["kernel", "sort", "copy", "any"]
-
 
 def exact_layout(operands: Sequence[TensorType], shape: Shape, rough: Layout, maker: Maker) -> Layout:
     """`rough` is what follows from the operands' strides without their cases."""
+    layout, is_complete = _led(operands, shape, rough, maker)
+    if is_complete or not (general := sorted_layout(operands, shape, maker)):
+        return layout
+    if layout.known is not True:
+        return general
+    return general._replace(strides=layout.strides) if general.known is True else layout
+
+
+def _led(operands: Sequence[TensorType], shape: Shape, rough: Layout, maker: Maker) -> tuple[Layout, bool]:
+    """The layout, and whether one operand decides it at any sizes."""
     position = next((i for i, x in enumerate(operands) if _may_span(x, shape)), None)
     if position is None or not (own := exact.exact_of(leader := operands[position])):
-        return rough
+        return rough, False
     others = [x for x in operands[position + 1 :] if x.ndim >= 2]
-    leads = both(
-        leader.layout is None or leader.layout.known,
-        equal_shapes(leader.shape, shape),
-        *(_is_silent(x, shape) for x in operands[:position]),
-    )
+    is_first = both(equal_shapes(leader.shape, shape), *(_is_silent(x, shape) for x in operands[:position]))
+    leads = both(leader.layout is None or leader.layout.known, is_first)
     # Strides that are a choice between formats have no one order.
     is_choice = leader.layout is not None and not any(
         all(same(n, 1) or same(a, b) for n, a, b in zip(shape, leader.layout.strides, strides, strict=True))
         for _, strides in own.cases
     )
     is_choice = is_choice and len(own.cases) > 1
+    # Only with one long axis at most is the result's layout known where the leader's is not.
+    is_followed = sum(not same(size, 1) for size in shape) > 1 or leads
     plain: list[Case] = []
     cases: list[Case] = []
     ordered: list[tuple[Bool, Bool]] = []
@@ -49,15 +55,26 @@ def exact_layout(operands: Sequence[TensorType], shape: Shape, rough: Layout, ma
         ordered.append((when, is_ordered))
         sure.append((when, both(is_sure, *(_leaves_ties(x, shape, ties) for x in others))))
         for where, outcome in outcomes:
-            cases += exact.split(where, is_choice or both(leads, is_ordered), outcome, rough.strides)
+            cases += exact.split(
+                where, is_choice or both(is_first, is_ordered, is_followed), outcome, rough.strides
+            )
     applies = both(leads, exact.by_case(ordered))
     if applies is False:
-        return rough
+        return rough, False
     if is_choice and (joined := exact.gathered(plain)):
         rough = Layout(exact.chosen(joined.cases), applies)
     elif is_choice:
-        return rough
-    return rough._replace(exact=exact.gathered(cases, both(own.known, applies, exact.by_case(sure))))
+        return rough, False
+    is_decided = both(is_first, exact.by_case(ordered))
+    is_sure = exact.by_case(sure)
+    joined = exact.gathered(cases, both(own.known, is_decided, is_followed, is_sure))
+    return rough._replace(exact=joined), is_decided is True and (
+        is_sure is True or maker == "any" or not _all_known(others)
+    )
+
+
+def _all_known(operands: Sequence[TensorType]) -> bool:
+    return all(x.layout is None or x.layout.known is True for x in operands)
 
 
 def _may_span(x: TensorType, shape: Shape) -> bool:

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 
 from shapesmt.rules import exact
 from shapesmt.rules.axis_order import axis_order
-from shapesmt.rules.exact_order import Maker, exact_layout
+from shapesmt.rules.exact import Maker
+from shapesmt.rules.exact_order import exact_layout
 from shapesmt.spec.tensor import Case, Exact, Layout, Shape, TensorType
 from shapesmt.terms import Bool, Int, all_of, any_of, both, either, floordiv, negate, product, same, select
 from shapesmt.terms.polynomial import coefficients

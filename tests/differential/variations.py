@@ -88,6 +88,27 @@ def every_size(call, rng, signature):
     return call.map_tensors(lambda x: resized(x, [new if n == old else n for n in x.shape]))
 
 
+def unit_strides(call, rng, signature):
+    """Axes of size 1, with any strides, in tensors whose axes mostly share one order in memory."""
+    sizes = [n for x in call.tensors() for n in x.shape]
+    ones, seed = rng.sample(sizes, min(len(sizes), rng.choice([0, 1, 1, 2]))), rng.random()
+    added = rng.choice([0, 0, 0, 1, 2])
+
+    def change(x):
+        own = random.Random(seed) if rng.random() < 0.7 else rng
+        x = resized(x.detach(), [1] * added * (x.ndim > 1) + [1 if n in ones else n for n in x.shape])
+        order = list(range(x.ndim))
+        order = [0, *order[2:], 1] if x.ndim > 2 and own.random() < 0.5 else own.sample(order, x.ndim)
+        steps = torch.empty_permuted(x.shape, order).stride()
+        others = [0, 1, x.numel(), 2 * x.numel(), *steps]
+        steps = [
+            own.choice([s, own.choice(others)]) if n == 1 else s for n, s in zip(x.shape, steps, strict=True)
+        ]
+        return torch.empty_strided(x.shape, steps, dtype=x.dtype, device=x.device).copy_(x)
+
+    return call.map_tensors(change)
+
+
 def scalar(call, rng, signature):
     index, old = _pick(call, rng, lambda leaf: isinstance(leaf, int | float | str | torch.dtype))
     if isinstance(old, bool):
@@ -187,7 +208,7 @@ def default(call, rng, signature):
 
 VARIATIONS = {
     size: 4, every_size: 2, rank: 3, dtype: 2, every_dtype: 2, grad: 1, strides: 3, indices: 1, scalar: 5,
-    length: 1, form: 2, omission: 1, keywords: 1, default: 2,
+    length: 1, form: 2, omission: 1, keywords: 1, default: 2, unit_strides: 2,
 }  # fmt: skip
 
 

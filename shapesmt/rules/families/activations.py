@@ -103,7 +103,7 @@ def hardtanh(
     if input.dtype == "uint8":
         require(compare(">", min_val, -1), "{op} cannot take a negative limit for uint8")
     fits(input.dtype, min_val, max_val)
-    return stored_if(inplace, input, like(input))
+    return stored_if(inplace, input, pointwise_result([input], input.shape, input.dtype, "copy"))
 
 
 @rule()

@@ -31,7 +31,7 @@ from shapesmt.terms import Term, both, either, negate
 
 @rule(cpu_scalars=True)
 def add(input: Operand, other: Operand, *, alpha: Constant = 1) -> TensorType:
-    result, kind = elementwise(input, other, wraps=True), result_dtype([alpha])
+    result, kind = elementwise(input, other, with_numbers="sort"), result_dtype([alpha])
     is_apt = result.dtype == "bool" if kind == "bool" else kind == "int64" or can_cast(kind, result.dtype)
     require(is_apt, "{op} cannot scale {} by alpha={}", result.dtype, alpha)
     fits(result.dtype, alpha)
@@ -68,12 +68,12 @@ def sub_scaled(input: TensorType, alpha: Constant, other: Operand, /) -> TensorT
 
 @rule("mul multiply", cpu_scalars=True)
 def mul(input: Operand, other: Operand) -> TensorType:
-    return elementwise(input, other, wraps=True)
+    return elementwise(input, other, with_numbers="sort")
 
 
 @rule(cpu_scalars=True)
 def true_divide(input: Operand, other: Operand) -> TensorType:
-    return elementwise(input, other, result="float", wraps=True)
+    return elementwise(input, other, result="float", with_numbers="sort")
 
 
 @rule("div divide", cpu_scalars=True)

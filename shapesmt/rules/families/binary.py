@@ -31,7 +31,7 @@ def binary(
 ) -> None:
     def with_either(input: Operand, other: Operand) -> TensorType:
         needs_tensor(input, other)
-        return elementwise(input, other, accepts=accepts, result=result)
+        return elementwise(input, other, accepts=accepts, result=result, with_numbers="sort")
 
     def with_second(input: TensorType, other: Operand) -> TensorType:
         return with_either(input, other)

@@ -22,7 +22,7 @@ def clamp(input: TensorType, min: Operand | None = None, max: Operand | None = N
     if all(isinstance(limit, TensorType) for limit in limits):
         return elementwise(input, *limits, accepts=ORDERED if len(limits) == 1 else REALS)
     numbers = [_as_number(limit) for limit in limits]
-    result = elementwise(input, *numbers, accepts=REALS)
+    result = elementwise(input, *numbers, accepts=REALS, with_numbers="kernel")
     if not any(isinstance(limit, float) and isnan(limit) for limit in numbers):
         fits(result.dtype, *numbers)
     return result

@@ -7,7 +7,7 @@ from typing import Literal
 
 from shapesmt.rules.arguments import needs_dtype, storable
 from shapesmt.rules.broadcasting import Operand, broadcast, result_dtype
-from shapesmt.rules.exact_order import Maker
+from shapesmt.rules.exact import Maker
 from shapesmt.rules.layouts import is_contiguous, pointwise_result
 from shapesmt.spec.arithmetic import Number, Scalar
 from shapesmt.spec.dtypes import DEFAULT, DTYPES, FULL_FLOATS, HALVES, INEXACT, INTEGERS, RARE, REALS
@@ -25,11 +25,15 @@ Constant = Scalar | complex
 
 
 def elementwise(
-    *operands: Operand, accepts: Collection[str] = DTYPES, result: Result = "same", wraps: bool = False
+    *operands: Operand,
+    accepts: Collection[str] = DTYPES,
+    result: Result = "same",
+    with_numbers: Maker = "any",
 ) -> TensorType:
     """`accepts` lists the dtypes that the operands may be promoted to.
 
-    Some ops hand a number to their kernel as a parameter. One that `wraps` it makes a 0-dim operand of it.
+    `with_numbers` is "kernel" for an op that takes a number as a parameter, and "sort" for one that makes a
+    0-dim operand of it.
     """
     tensors = [x for x in operands if isinstance(x, TensorType)]
     for scalar in operands:
@@ -42,7 +46,7 @@ def elementwise(
     dtype = "bool" if result == "bool" else common
     if len(tensors) == len(operands) and _are_alike_and_contiguous(tensors):
         return TensorType(shape, dtype)
-    maker: Maker = "kernel" if len(tensors) == len(operands) else "sort" if wraps else "any"
+    maker: Maker = "kernel" if len(tensors) == len(operands) else with_numbers
     if any(x.dtype != common for x in tensors):
         maker = "any"
     return pointwise_result([_promoted(x, common) for x in tensors], shape, dtype, maker)
@@ -56,7 +60,8 @@ def _are_alike_and_contiguous(tensors: Sequence[TensorType]) -> bool:
 def _promoted(x: TensorType, dtype: str) -> TensorType:
     """An operand of another dtype is copied first, and so is no longer expanded."""
     is_expanded = x.layout is not None and any(same(stride, 0) for stride in x.layout.strides)
-    return like(x, dtype) if is_expanded and x.dtype != dtype else x
+    is_changed = is_expanded or (x.layout is not None and x.layout.exact is not None)
+    return pointwise_result([x], x.shape, dtype, "copy") if is_changed and x.dtype != dtype else x
 
 
 def like(x: TensorType, dtype: str | None = None) -> TensorType:
@@ -83,4 +88,5 @@ def select_elements(condition: TensorType, input: Operand, other: Operand) -> Te
             storable(value, dtype)
     choices = [_promoted(x, dtype) for x in (input, other) if isinstance(x, TensorType)]
     tensors = [_promoted(condition, "bool"), *choices]
-    return pointwise_result(tensors, broadcast(*(x.shape for x in tensors)), dtype)
+    maker: Maker = "kernel" if len(choices) == 2 else "sort"
+    return pointwise_result(tensors, broadcast(*(x.shape for x in tensors)), dtype, maker)

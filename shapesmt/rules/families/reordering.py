@@ -72,7 +72,7 @@ def roll(input: TensorType, shifts: Ints, dims: Axes = ()) -> TensorType:
 
 
 def _rolled_layout(x: TensorType, amount: Int, dim: int) -> Layout | None:
-    """torch joins two slices, which can pass for channels-last where the whole does not, unless one is empty."""
+    """torch joins two slices. They can look channels-last where the whole does not, unless one is empty."""
     if x.layout is None or x.ndim not in (4, 5):
         return None
     size = x.shape[dim]
