@@ -106,7 +106,7 @@ def _assert_metadata(
     if size is not None:
         require(equal_shapes(a.shape, size), "the program expects the shape {}, and gets {}", size, a.shape)
     if stride is not None:
-        strides, known = layout_of(a)
+        strides, known, _ = layout_of(a)
         may_fail_if(
             negate(both(known, equal_shapes(strides, stride))), "the program may expect other strides"
         )
