@@ -244,7 +244,7 @@ def program_of(saved: Any) -> Program:
     if (major := checked(saved["schema_version"]["major"], int)) != SCHEMA_MAJOR:
         raise SpecError(
             f"the program has version {major} of torch's schema, and shapesmt reads version {SCHEMA_MAJOR}; "
-            "export it again with a torch from 2.8 to 2.13"
+            "export it again with torch 2.13"
         )
     module = saved["graph_module"]
     graph, signature = _graph(module["graph"], 0), module["signature"]
