@@ -1,7 +1,7 @@
 """An SMT-backed verifier of tensor shape constraints."""
 
 from shapesmt import ops
-from shapesmt.api import Spec, from_torch, load
+from shapesmt.api import Spec, explain, from_torch, load
 from shapesmt.errors import SpecError
 from shapesmt.frontends.python.binding import dynamic_dim
 from shapesmt.frontends.python.custom_ops import op, require
@@ -14,5 +14,5 @@ from shapesmt.smt import Undecided
 
 __all__ = [
     "Axes", "Choice", "Dim", "Report", "Spec", "SpecError", "Tensor", "TensorType", "Undecided", "dims",
-    "dynamic_dim", "from_torch", "load", "maximum", "minimum", "op", "ops", "require", "where",
+    "dynamic_dim", "explain", "from_torch", "load", "maximum", "minimum", "op", "ops", "require", "where",
 ]  # fmt: skip

@@ -15,7 +15,8 @@ from shapesmt.analysis.check import check
 from shapesmt.analysis.query import smtlib_query
 from shapesmt.analysis.shapes import tensor_shapes
 from shapesmt.errors import Origin, SpecError
-from shapesmt.export.explain import explain
+from shapesmt.export.explain import explain as explain_guards
+from shapesmt.export.models.explain import explain_export
 from shapesmt.frontends import files, saved
 from shapesmt.frontends.dsl.interpreter import Interpreter
 from shapesmt.frontends.dsl.options import DimRange, add_assumptions, dim_overrides, override_dims
@@ -120,11 +121,17 @@ class Spec:
             return self._report(Solver(_deadline(timeout)))
 
     def explain(self, *, timeout: float | Deadline = DEFAULT_TIMEOUT) -> Report:
-        """`check`, with torch Dims for the sizes that work; for a log, also each guard and its fix."""
+        """`check`, with torch Dims for the sizes that work; for a log, also each guard and its fix.
+
+        For a model: why torch.export fails, what its program accepts, and fixes that were exported again.
+        """
         solver = Solver(_deadline(timeout))
         with self._working("checking the sizes"):
             report = self._report(solver)
-            report.explanation = explain(self._constraints, self._log, report.result, solver)
+            if self._call is None:
+                report.explanation = explain_guards(self._constraints, self._log, report.result, solver)
+            elif report.verdict != "conflict":
+                report.model_export = explain_export(self._call, self._constraints, report.result, solver)
         return report
 
     @contextmanager
@@ -193,6 +200,29 @@ def from_torch(
 
     call = ExportCall(model, args, dict(kwargs or {}), dynamic_shapes, caller())
     return _traced(call, dims or {}, assume, _deadline(timeout))
+
+
+def explain(
+    model: Any,
+    args: tuple[Any, ...] = (),
+    kwargs: Mapping[str, Any] | None = None,
+    *,
+    dynamic_shapes: Any = None,
+    timeout: float | Deadline = DEFAULT_TIMEOUT,
+    **options: Any,
+) -> Report:
+    """Says why `torch.export.export` fails on these arguments, or what its program serves, and gives fixes."""
+    from shapesmt.frontends.pytorch.call import ExportCall, MalformedShapes
+    from shapesmt.frontends.pytorch.exporting import check_options
+
+    call = ExportCall(model, args, dict(kwargs or {}), dynamic_shapes, caller(), options)
+    check_options(call)
+    deadline = _deadline(timeout)
+    try:
+        spec = _traced(call, {}, (), deadline)
+    except MalformedShapes as error:
+        return Report.of_error(call.origin.file, error)
+    return spec.explain(timeout=deadline)
 
 
 def _traced(

@@ -40,10 +40,14 @@ def declare_instead(constraints: Constraints, call: ExportCall, result: Result, 
         sizes = sizes_text(at(constraints, lost)[0])
         lines.append(f"# Dims cannot cover every size that works: these leave out {sizes}, for one.")
     if check := dims.check if dims.code else result.valid:
-        sizes_by_name = _sizes_of_inputs(call)
-        condition = _NAME.sub(lambda name: sizes_by_name.get(name[0], name[0]), check)
+        condition = over_inputs(call, check)
         lines += [f"# Dims cannot say {check}, so check it before each call:", f"# assert {condition}"]
     return lines
+
+
+def over_inputs(call: ExportCall, condition: str) -> str:
+    sizes_by_name = _sizes_of_inputs(call)
+    return _NAME.sub(lambda name: sizes_by_name.get(name[0], name[0]), condition)
 
 
 def _plain(dim: DimDeclaration, *, keeps_zero: bool = False) -> str:

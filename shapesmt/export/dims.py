@@ -36,12 +36,12 @@ class BetterDims:
 def dynamic_hints(spans: Mapping[Var, Progression]) -> list[str]:
     """Ranges that torch checks at run time, instead of having to prove the guards."""
     return [
-        f"{v.name} = {span.min if span.min == span.max else f'Dim.DYNAMIC({_limits(span.min, span.max)})'}"
+        f"{v.name} = {span.min if span.min == span.max else f'Dim.DYNAMIC({limits_code(span.min, span.max)})'}"
         for v, span in spans.items()
     ]
 
 
-def _limits(low: int, high: int | None) -> str:
+def limits_code(low: int, high: int | None) -> str:
     return f"min={low}" if high is None else f"min={low}, max={high}"
 
 
@@ -57,7 +57,7 @@ def better_dims(declared: Region, works: Bool, spans: Mapping[Var, Progression])
         if not any(v in variables_of(form) for form in derived.values()):
             # The later dim is derived from the earlier one, if either way will do.
             forms = (
-                _affine(passing, v, root, spans)
+                affine_form(passing, v, root, spans)
                 for root in roots
                 if list(spans).index(root) < list(spans).index(v) or spans[root].step < spans[v].step
             )
@@ -67,7 +67,7 @@ def better_dims(declared: Region, works: Bool, spans: Mapping[Var, Progression])
     for v, span in spans.items():
         if v not in derived:
             span = _widest_run(declared, works, v, span)
-            result.code.append(f"{v.name} = {_dim_code(v.name, span, taken)}")
+            result.code.append(f"{v.name} = {dim_code(v.name, span, taken)}")
             result.allows = both(result.allows, span.holds(term_of(v)))
     for v, form in derived.items():
         result.code.append(f"{v.name} = {show(form)}")
@@ -82,7 +82,7 @@ def better_dims(declared: Region, works: Bool, spans: Mapping[Var, Progression])
     return result
 
 
-def _affine(passing: Region, v: Var, root: Var, spans: Mapping[Var, Progression]) -> Int | None:
+def affine_form(passing: Region, v: Var, root: Var, spans: Mapping[Var, Progression]) -> Int | None:
     """`a*root + b`, if the dim equals that at every passing size."""
     own, other = spans[v], spans[root]
     if own.min == own.max or other.min == other.max or own.step % other.step:
@@ -115,11 +115,11 @@ def _widest_run(declared: Region, works: Bool, v: Var, span: Progression) -> Pro
     return Progression(start, last, step)
 
 
-def _dim_code(name: str, span: Progression, taken: set[str]) -> str:
+def dim_code(name: str, span: Progression, taken: set[str]) -> str:
     if span.min == span.max:
         return str(span.min)
     if span.step == 1:
-        return f"Dim({name!r}, {_limits(span.min, span.max)})"
+        return f"Dim({name!r}, {limits_code(span.min, span.max)})"
     root = f"{name}{'_' * name[-1].isdigit()}{span.step}"
     while root in taken:
         root += "_"
@@ -127,7 +127,7 @@ def _dim_code(name: str, span: Progression, taken: set[str]) -> str:
     # torch takes a root to be at least 1, so a small first size becomes a negative offset.
     low = max(span.min // span.step, 1)
     offset = span.min - low * span.step
-    limits = _limits(low, None if span.max is None else (span.max - offset) // span.step)
+    limits = limits_code(low, None if span.max is None else (span.max - offset) // span.step)
     return f"{span.step} * Dim({root!r}, {limits})" + (
         f" {'+' if offset > 0 else '-'} {abs(offset)}" if offset else ""
     )

@@ -9,6 +9,7 @@ from shapesmt.analysis.result import Remark
 from shapesmt.errors import Origin
 from shapesmt.export.explain import Explanation
 from shapesmt.frontends.logs.records import ExportLog
+from shapesmt.report.model_export_json import export_object
 from shapesmt.report.report import Report
 from shapesmt.report.wording import log_limits, redeclaration
 
@@ -47,6 +48,8 @@ def to_dict(report: Report) -> dict[str, Any]:
         succeeds = None if report.log.ends_in_other_error else not report.log.export_failed
         data["export"] = {"succeeds": succeeds, "fixes": []}
         data["log"] = _log(report.log, report.explanation or Explanation())
+    if report.model_export:
+        data["export"] = export_object(report.model_export)
     if report.explanation:
         data["dims"] = _dims(report.explanation)
     return data

@@ -8,6 +8,7 @@ from typing import Any
 from shapesmt.analysis.result import Replay, Result, Verdict, shown
 from shapesmt.errors import SpecError
 from shapesmt.export.explain import Explanation
+from shapesmt.export.models.records import ModelExport
 from shapesmt.frontends.logs.records import ExportLog
 from shapesmt.spec.constraints import DimDeclaration, Language
 from shapesmt.terms import Label
@@ -34,6 +35,8 @@ class Report:
     error: SpecError | None = None
     # For a model: the code to declare instead.
     torch_dims: list[str] | None = None
+    torch_dims: list[str] = field(default_factory=list)
+    model_export: ModelExport | None = None
 
     @staticmethod
     def of_error(file: str, error: SpecError) -> Report:
@@ -45,7 +48,7 @@ class Report:
 
     @property
     def exit_code(self) -> int:
-        return EXIT_CODES[self.verdict]
+        return 1 if self.model_export and self.model_export.falls_short else EXIT_CODES[self.verdict]
 
     @property
     def counterexample(self) -> dict[str, int | Label] | None:

@@ -30,6 +30,15 @@ class Deadline:
         finally:
             self._end += time.monotonic() - start
 
+    @contextmanager
+    def extended(self, seconds: float) -> Iterator[None]:
+        """Inside, at least this much time is left."""
+        end, self._end = self._end, max(self._end, time.monotonic() + seconds)
+        try:
+            yield
+        finally:
+            self._end = end
+
     def remaining(self) -> float:
         """The seconds left; raises if there are none."""
         left = self._end - time.monotonic()

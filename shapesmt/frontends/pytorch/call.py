@@ -17,6 +17,7 @@ from shapesmt.errors import Origin, SpecError
 from shapesmt.frontends.python.binding import torch_dim
 from shapesmt.frontends.python.sizes import Context, Size
 from shapesmt.frontends.pytorch import private
+from shapesmt.frontends.pytorch.outline import misfit
 from shapesmt.frontends.text import short_path
 from shapesmt.spec.constraints import DimDeclaration
 from shapesmt.terms import Int, evaluate
@@ -131,7 +132,7 @@ class ExportCall:
             raise
         except (RuntimeError, ValueError, TypeError, LookupError, AssertionError) as error:
             cause = re.sub(r"\s*For more information about this error.*", "", str(error), flags=re.DOTALL)
-            raise MalformedShapes(f"dynamic_shapes does not fit the inputs: {cause}", self.origin) from None
+            raise MalformedShapes(misfit(self.named_inputs, shapes, cause), self.origin) from None
         return marks
 
     @property

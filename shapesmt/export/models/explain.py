@@ -1,0 +1,184 @@
+"""Setting the declared sizes, the working sizes and what the exported program accepts side by side."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING
+
+from shapesmt import progress
+from shapesmt.analysis.result import Remark, Result, sizes_text
+from shapesmt.errors import LimitError
+from shapesmt.export.models.causes import guard_causes
+from shapesmt.export.models.data import data_cause
+from shapesmt.export.models.plans import DEFERRED
+from shapesmt.export.models.records import Fix, ModelExport
+from shapesmt.export.models.search import Search
+from shapesmt.export.models.serving import Program
+from shapesmt.export.models.space import Point, Space, inside, order
+from shapesmt.frontends.exports import Export, TracedGuard
+from shapesmt.smt import Solver, Undecided
+from shapesmt.spec.constraints import Constraints
+from shapesmt.terms import Bool, Formula, any_of, conjuncts, negate, variables_of
+
+if TYPE_CHECKING:
+    from shapesmt.frontends.pytorch.call import ExportCall
+
+# torch takes ever longer over each guard, so an export that is bound to fail is followed no further than this.
+_ENOUGH_GUARDS = 60
+# The seconds for describing what was found, which is worth doing even when the time for exports is over.
+_GRACE = 10
+
+
+def explain_export(call: ExportCall, constraints: Constraints, result: Result, solver: Solver) -> ModelExport:
+    found = ModelExport()
+    with _trying(found, "export the model"):
+        _Explainer(call, constraints, Space(constraints, result, solver), found).run()
+    return found
+
+
+@contextmanager
+def _trying(found: ModelExport, goal: str) -> Iterator[None]:
+    try:
+        yield
+    except (Undecided, LimitError) as error:
+        found.notes.append(Remark(f"could not {goal}: {error}"))
+
+
+class _Explainer:
+    def __init__(self, call: ExportCall, constraints: Constraints, space: Space, found: ModelExport) -> None:
+        self._call, self._constraints, self._space, self._found = call, constraints, space, found
+        self._example = self._example_sizes()
+        self._search = Search(call, space, self._example)
+
+    def _example_sizes(self) -> Point | None:
+        """None if the example does not fit its own Dims."""
+        pairs = [
+            pair
+            for given in self._call.inputs
+            for pair in zip(given.sizes, getattr(given.example, "shape", [given.example]), strict=True)
+        ]
+        point = self._space.solver.find(size == value for size, value in pairs)
+        return None if point is None else tuple(point[v] for v in self._space.variables)
+
+    def run(self) -> None:
+        found, search, space = self._found, self._search, self._space
+        with progress.step("exporting the model"):
+            own = search.export(search.declared, self._call.dynamic_shapes, self._is_hopeless)
+        found.error, found.error_origin = own.error, own.error_origin
+        if own.ending != "out of time" or self._must_fail(own.guards):
+            found.succeeds = own.ending == "exported"
+        program = None
+        with _trying(found, "finish the search for fixes"):
+            if found.succeeds and self._example is not None:
+                program = search.keep(search.declared, own, self._example)
+            search.run()
+        found.exports = len(search.attempts)
+        deadline = space.solver.deadline
+        with progress.step("describing the fixes"), deadline.extended(_GRACE):
+            self._list_fixes()
+            if program:
+                with _trying(found, "say what the program accepts"):
+                    self._describe_own(program)
+            self._give_causes(own)
+
+    def _must_fail(self, guards: list[TracedGuard]) -> bool:
+        """torch rejects a guard on one named Dim that a size in its range breaks, unless it may defer it."""
+        declared = self._search.declared
+        if self._call.options.get(DEFERRED):
+            return False
+        for condition in (guard.condition for guard in guards if guard.asker != "example"):
+            if isinstance(condition, Formula) and len(condition.variables) == 1:
+                (v,) = condition.variables
+                span = declared.spans[v]
+                if v not in declared.hints:
+                    sizes = range(max(span.min, 2), min(span.max or 4096, span.min + 4096) + 1)
+                    if self._space.select(negate(condition), ((n,) * len(declared.spans) for n in sizes)):
+                        return True
+        return False
+
+    def _is_hopeless(self, guards: list[TracedGuard]) -> bool:
+        return len(guards) == _ENOUGH_GUARDS and self._must_fail(guards)
+
+    def _describe_own(self, program: Program) -> None:
+        found, space, accepts = self._found, self._space, program.export.accepts
+        found.accepts, found.serves = space.text(accepts), space.text(program.serves)
+        if space.is_known:
+            found.share = space.share(program.serves)
+            failing = space.least(accepts, negate(space.works))
+            found.accepts_failing = None if failing is None else space.sizes(failing)
+        if program.disagreed:
+            found.accepts_wrongly = space.sizes(min(program.disagreed, key=order))
+
+    def _list_fixes(self) -> None:
+        space, found = self._space, self._found
+        programs = sorted(self._search.programs, key=lambda program: -len(space.select(program.serves)))
+        for i, program in enumerate(programs):
+            plan, serves = program.plan, program.serves
+            fix = Fix(
+                plan.code(self._call),
+                None if plan.example is None else space.sizes(plan.example),
+                space.text(serves),
+                space.share(serves),
+                space.share(any_of(earlier.serves for earlier in programs[: i + 1])),
+                is_declared=plan is self._search.declared,
+                ran_at=[*map(space.sizes, program.agreed)],
+            )
+            found.fixes.append(fix)
+            if space.is_known:
+                with suppress(Undecided, LimitError):
+                    self._add_check(fix, program)
+        if tested := [point for program in programs for point in program.only_tested]:
+            found.notes.append(
+                Remark(
+                    f"At {sizes_text(space.sizes(min(tested, key=order)))} the model takes a path that torch "
+                    "did not trace. The program counts as serving it, because their results agreed in trial runs."
+                )
+            )
+        if programs and not space.is_known:
+            text = (
+                "It is not known where the model works, so a fix claims only sizes that were proved or run."
+            )
+            found.notes.append(Remark(text))
+
+    def _add_check(self, fix: Fix, program: Program) -> None:
+        from shapesmt.export.declaration import over_inputs
+
+        space, ranges = self._space, program.plan.ranges
+        if space.declared.find(ranges, negate(program.serves)) is None:
+            return
+        fix.check = space.text(program.serves, ranges)
+        fix.assertion = over_inputs(self._call, fix.check)
+        fix.is_unguarded = (
+            space.declared.find(ranges, program.export.accepts, negate(program.serves)) is not None
+        )
+        if _relates_dims(space.works) or _relates_dims(program.export.assumed):
+            spans = space.box(program.serves)
+            box = space.safe_box(program.serves, spans)
+            # Ranges that keep next to nothing are of no use to anyone.
+            if box and 10 * len(space.select(inside(box))) >= len(space.select(program.serves)):
+                steps = any(span.step > 1 for span in box.values())
+                fix.safe_ranges = None if steps else {v.name: (span.min, span.max) for v, span in box.items()}
+
+    def _give_causes(self, own: Export) -> None:
+        found, space = self._found, self._space
+        found.guards = guard_causes(own, space)
+        if own.ending == "cut short":
+            text = (
+                f"The export was stopped after {_ENOUGH_GUARDS} guards, since torch is bound to reject them."
+            )
+            found.notes.append(Remark(text))
+        exports = [attempt.export for attempt in self._search.attempts]
+        asked = {export.question.origin: export for export in reversed(exports) if export.question}
+        for export in reversed(asked.values()):
+            assert export.question is not None
+            found.guards.append(data_cause(export.question, export, self._constraints, space))
+        if not space.pool or (found.fixes and found.fixes[-1].together.first_lost is None):
+            return
+        blocking = [g for g in found.guards if g.matters and g.remedy]
+        blocking.sort(key=lambda g: (g.cause != "data-dependent", -g.loses))
+        found.code_changes = [Remark(g.remedy, g.origin) for g in {g.origin: g for g in blocking}.values()]
+
+
+def _relates_dims(condition: Bool) -> bool:
+    return any(len(variables_of(part)) > 1 for part in conjuncts(condition))

@@ -1,0 +1,293 @@
+"""Choosing exports, one after another, until their programs serve all working sizes."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+from shapesmt import progress
+from shapesmt.errors import LimitError
+from shapesmt.export.dims import affine_form
+from shapesmt.export.models.plans import DEFERRED, Plan, declared_plan
+from shapesmt.export.models.serving import Program, verified
+from shapesmt.export.models.space import Point, Space, Spans, inside, order
+from shapesmt.frontends.exports import Export, TracedGuard
+from shapesmt.smt import OutOfTime, Undecided
+from shapesmt.terms import Bool, Formula, Int, Var, all_of, both, negate, term_of, variables_of, walk
+
+if TYPE_CHECKING:
+    from shapesmt.frontends.pytorch.call import ExportCall
+
+MAX_FIXES = 8
+_MAX_DEAD_ENDS, _MAX_TRIES = 2, 4
+# After this many rejections of named Dims, hints are used, which torch does not reject.
+_MAX_REJECTIONS = 2
+_FAR_ENOUGH = 100
+# The part of the remaining time that an export may take; the rest is for verifying and describing it.
+_TIME_SHARE = 0.9
+
+
+@dataclass
+class Attempt:
+    export: Export
+    example: Point | None
+    is_strict: bool
+    # torch needs no guard for what the ranges of named Dims imply.
+    ranges: Bool
+
+
+class Search:
+    """Each export, even one that fails, shows torch's guards along one path. They predict the next one's."""
+
+    def __init__(self, call: ExportCall, space: Space, example: Point | None) -> None:
+        self._call, self._space, self._example = call, space, example
+        self.declared = declared_plan(call)
+        self.attempts: list[Attempt] = []
+        self.programs: list[Program] = []
+        self._left: Bool = True
+        self._dead_ends = 0
+        # What earlier fixes turned out to need.
+        self._options: dict[str, Any] = {}
+        self._needs_hints = self._has_switched_tracer = False
+        self._static: set[Var] = set()
+        self._quickest = 0.0
+
+    def export(
+        self, plan: Plan, shapes: Any, is_hopeless: Callable[[list[TracedGuard]], bool] = lambda guards: False
+    ) -> Export:
+        from shapesmt.frontends.pytorch.exporting import export
+
+        start, seconds = time.monotonic(), self._space.solver.deadline.remaining() * _TIME_SHARE
+        if seconds < self._quickest:
+            raise OutOfTime("another export would not end within the time limit")
+        sizes = None if plan.example is None else self._space.sizes(plan.example)
+        result = export(self._call, shapes, plan.options, sizes, seconds, is_hopeless)
+        if result.ending == "exported":
+            self._quickest = min(self._quickest or seconds, time.monotonic() - start)
+        named = inside(
+            {v: span for v, span in plan.spans.items() if v not in plan.hints or span.min == span.max}
+        )
+        self.attempts.append(
+            Attempt(result, plan.example or self._example, self._is_strict(plan.options), named)
+        )
+        return result
+
+    def _is_strict(self, options: dict[str, Any]) -> bool:
+        return bool({**self._call.options, **options}.get("strict"))
+
+    def keep(self, plan: Plan, export: Export, example: Point) -> Program:
+        program = verified(self._call, self._space, plan, export, example)
+        if self._space.least_working(both(program.serves, self._left)) is not None:
+            self.programs.append(program)
+        # With an open verdict, a program serves only what was tested; another would add nothing to that.
+        reached = program.serves if self._space.is_known else both(export.accepts, export.assumed)
+        self._left = both(self._left, negate(reached))
+        return program
+
+    def run(self) -> None:
+        while len(self.programs) < MAX_FIXES and self._dead_ends < _MAX_DEAD_ENDS:
+            point = self._next_example()
+            if point is None:
+                return
+            with progress.step(f"exporting with fix {len(self.programs) + 1}"):
+                self._serve(point)
+            if self._space.holds(self._left, point):
+                self._dead_ends += 1
+                self._left = both(self._left, negate(self._predicted(point)[0]))
+
+    def _traces(self) -> list[Attempt]:
+        return [attempt for attempt in self.attempts if attempt.is_strict == self._is_strict(self._options)]
+
+    def _next_example(self) -> Point | None:
+        """A plain, cheap size among the most sizes that nothing known so far tells apart."""
+        space = self._space
+        left = space.select(self._left)
+        if not left:
+            return self._least_but_plain()
+        groups = [group for path in space.paths if (group := space.select(path, left))] or [left]
+        for attempt in self._traces():
+            groups = self._split(groups, attempt)
+        if self._static:
+            groups = (
+                [min(groups, key=lambda group: min(map(order, group)))] if not space.is_listed else groups
+            )
+        group = sorted(max(groups, key=len), key=order)
+        own = self._example
+        if own is not None and min(own, default=2) > 1 and self._is_among(own, group):
+            return own
+        # Sizes near a bound, even sizes and equal sizes often meet guards of their own.
+        columns = zip(space.variables, map(sorted, zip(*group, strict=True)), strict=True)
+        aims = [c[0] if v in self._static else min(c[len(c) // 3], c[0] + _FAR_ENOUGH) for v, c in columns]
+
+        def oddity(point: Point) -> tuple[int, float]:
+            distance = sum(abs(n - aim) / aim for n, aim in zip(point, aims, strict=True) if aim)
+            repeats = len(point) - len(set(point))
+            return sum(n < 2 for n in point), distance + repeats + sum(n % 2 == 0 for n in point) / 2
+
+        return min(group, key=oddity)
+
+    def _least_but_plain(self) -> Point | None:
+        """An example of 1 would make its dim static."""
+        space, wanted = self._space, self._left
+        if space.least_working(wanted) is None:
+            return None
+        for v in space.variables:
+            if space.least_working(both(wanted, term_of(v) >= 2)) is not None:
+                wanted = both(wanted, term_of(v) >= 2)
+        return space.least_working(wanted)
+
+    def _is_among(self, point: Point, group: list[Point]) -> bool:
+        space = self._space
+        if not space.holds(both(*space.working.formulas, self._left), point):
+            return False
+        return point in group or (not space.is_listed and space.holds(self._predicted(point)[0], group[-1]))
+
+    def _split(self, groups: list[list[Point]], attempt: Attempt) -> list[list[Point]]:
+        """Two sizes part at the first guard that only one of them passes."""
+        passing = self._space.select(attempt.ranges, (point for group in groups for point in group))
+        exits: dict[Point, int] = {}
+        for i, guard in enumerate(attempt.export.guards):
+            still = self._space.select(guard.condition, passing)
+            if len(still) < len(passing):
+                exits |= dict.fromkeys(set(passing).difference(still), i)
+            passing = still
+        parts: dict[tuple[int, int], list[Point]] = {}
+        for number, group in enumerate(groups):
+            for point in group:
+                parts.setdefault((number, exits.get(point, -1)), []).append(point)
+        return list(parts.values())
+
+    def _predicted(self, point: Point) -> tuple[Bool, list[TracedGuard] | None]:
+        """The most that an export at this size can serve; and its guards, if it has been traced to the end."""
+        space, conditions, known = self._space, list[Bool](), None
+        is_stuck = False
+        for attempt in (attempt for attempt in self._traces() if space.holds(attempt.ranges, point)):
+            guards = attempt.export.guards
+            for guard in guards:
+                holds = space.holds(guard.condition, point)
+                # Where the example was 1, a larger one has no such guard.
+                if holds or guard.asker != "example":
+                    conditions.append(guard.condition if holds else negate(guard.condition))
+                if not holds:
+                    break
+            else:
+                is_stuck |= attempt.export.ending == "data"
+                known = guards if attempt.export.ending in ("exported", "constraints") else known
+        if known is None and not is_stuck:
+            conditions += [path for path in space.paths if space.holds(path, point)][:1]
+        return both(self._left, *conditions), known
+
+    def _plan(self, point: Point) -> Plan:
+        space = self._space
+        region, guards = self._predicted(point)
+        spans = space.box(region)
+        for v, size in zip(space.variables, point, strict=True):
+            span, whole = spans[v], space.spans[v]
+            if size < 2 or v in self._static or not span.min <= size <= (span.max or size):
+                spans[v] = span._replace(min=size, max=size, step=1)
+            elif span.min == 2 != span.max and span.step == 1 and whole.min == 1 and not self.programs:
+                spans[v] = span._replace(min=1)  # torch treats the two alike, and this one is the user's
+        hints = dict(self.declared.hints)
+        plan = Plan(spans, None if point == self._example else point, hints, options=dict(self._options))
+        if self._needs_hints:
+            return self._with_hints(plan)
+        plan.derived = self._derived(region, {v: span for v, span in spans.items() if v not in hints})
+        if guards is not None:
+            plan.options.pop(DEFERRED, None)
+            if self._needs_deferring(guards, plan) and not self._call.options.get(DEFERRED):
+                plan.options[DEFERRED] = True
+        return plan
+
+    def _with_hints(self, plan: Plan) -> Plan:
+        options = {name: value for name, value in plan.options.items() if name != DEFERRED}
+        hints = {v: self.declared.hints.get(v, "DYNAMIC") for v in plan.spans}
+        return replace(plan, hints=hints, derived={}, options=options)
+
+    def _derived(self, region: Bool, spans: Spans) -> dict[Var, Int]:
+        derived: dict[Var, Int] = {}
+        passing, by_step = self._space.working.where(region), sorted(spans, key=lambda v: spans[v].step)
+        for i, v in enumerate(by_step):
+            for root in (root for root in by_step[:i] if root not in derived and v not in derived):
+                with suppress(Undecided, LimitError):
+                    if (form := affine_form(passing, v, root, spans)) is not None:
+                        derived[v] = form
+        return derived
+
+    def _needs_deferring(self, guards: list[TracedGuard], plan: Plan) -> bool:
+        """torch must prove each guard on one named Dim from its range and step, and is poor at quotients."""
+        ranges = self._space.declared.where(inside(plan.spans))
+        for condition in (guard.condition for guard in guards):
+            if not isinstance(condition, Formula) or len(condition.variables) != 1:
+                continue
+            (v,) = condition.variables
+            if v in plan.hints or plan.spans[v].min == plan.spans[v].max:
+                continue
+            is_plain = all(node.op not in ("//", "min", "max") for node in walk([condition]))
+            if condition.inexact or not (is_plain or plan.spans[v].step > 1):
+                return True
+            with suppress(Undecided):
+                if not ranges.implies(condition, quick=True):
+                    return True
+        return False
+
+    def _serve(self, point: Point) -> None:
+        from shapesmt.frontends.pytorch.exporting import program_arguments
+
+        tried: list[str] = []
+        latest = next((a.export for a in reversed(self._traces()) if a.example == point), None)
+        plan: Plan | None = self._plan(point)
+        has_broken_down = latest is not None and latest.ending in ("data", "error")
+        if latest is not None:
+            plan = self._after(latest, point, tried)
+        while plan is not None and len(tried) < _MAX_TRIES:
+            tried.append(plan.code(self._call))
+            export = self.export(plan, program_arguments(tried[-1], self._call)[0])
+            if export.ending == "out of time":
+                raise OutOfTime("an export did not end within the time limit")
+            if export.ending == "exported":
+                self._options = plan.options
+                self._needs_hints = (
+                    sum(a.export.ending == "constraints" for a in self.attempts[1:]) >= _MAX_REJECTIONS
+                )
+                self._static |= self._specialized(point)
+                if has_broken_down and plan.spans == {
+                    v: s._replace(max=s.min) for v, s in plan.spans.items()
+                }:
+                    self._static |= plan.spans.keys()
+                self.keep(plan, export, point)
+                return
+            has_broken_down |= export.ending in ("data", "error")
+            plan = self._after(export, point, tried)
+
+    def _specialized(self, point: Point) -> set[Var]:
+        """The dims that the model turns into ints, which it will do at other sizes as well."""
+        asked = [g for a in self._traces() for g in a.export.guards if g.asker in ("int", "rnn")]
+        pinned = all_of(guard.condition for guard in asked if self._space.holds(guard.condition, point))
+        spans = self._space.box(pinned) if isinstance(pinned, Formula) else {}
+        return {v for v in variables_of(pinned) if spans[v].min == spans[v].max}
+
+    def _after(self, failed: Export, point: Point, tried: list[str]) -> Plan | None:
+        """The next remedy. Named Dims come before hints, and fewer options before more."""
+        is_strict = self._is_strict(self._options)
+        # The strict tracer keeps an RNN's length open, and each tracer handles code that the other cannot.
+        has_rnn = not is_strict and any(guard.asker == "rnn" for guard in failed.guards)
+        if (has_rnn or (failed.ending == "error" and not self.programs)) and not self._has_switched_tracer:
+            self._has_switched_tracer, self._options = True, {"strict": not is_strict}
+            return self._plan(point)
+        if failed.ending == "error" and "strict" in self._options and not self.programs:
+            self._options = {}
+            failed = next((a.export for a in reversed(self._traces()) if a.example == point), failed)
+        fresh = self._plan(point)
+        if failed.ending in ("data", "error"):
+            sizes = zip(fresh.spans.items(), point, strict=True)
+            static = {v: span._replace(min=n, max=n, step=1) for (v, span), n in sizes}
+            remedies = [] if self._dead_ends else [replace(fresh, spans=static, derived={})]
+        else:
+            deferring = replace(fresh, options={**fresh.options, DEFERRED: True})
+            is_named = not self._needs_hints and len(tried) < _MAX_TRIES - 1
+            remedies = [fresh, deferring] * is_named + [self._with_hints(fresh)]
+        tried = [*tried, self.declared.code(self._call)] if point == self._example else tried
+        return next((plan for plan in remedies if plan.code(self._call) not in tried), None)
