@@ -211,7 +211,7 @@ def explain(
     timeout: float | Deadline = DEFAULT_TIMEOUT,
     **options: Any,
 ) -> Report:
-    """Says why `torch.export.export` fails on these arguments, or what its program serves, and gives fixes."""
+    """Why `torch.export.export` fails on these arguments, or what its program serves; and fixes."""
     from shapesmt.frontends.pytorch.call import ExportCall, MalformedShapes
     from shapesmt.frontends.pytorch.exporting import check_options
 

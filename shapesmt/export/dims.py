@@ -36,8 +36,8 @@ class BetterDims:
 def dynamic_hints(spans: Mapping[Var, Progression]) -> list[str]:
     """Ranges that torch checks at run time, instead of having to prove the guards."""
     return [
-        f"{v.name} = {span.min if span.min == span.max else f'Dim.DYNAMIC({limits_code(span.min, span.max)})'}"
-        for v, span in spans.items()
+        f"{v.name} = {low if low == high else f'Dim.DYNAMIC({limits_code(low, high)})'}"
+        for v, (low, high, _) in spans.items()
     ]
 
 

@@ -13,7 +13,7 @@ from shapesmt.smt import Undecided
 from shapesmt.terms import Bool, Formula, both, negate, show
 
 _MAX_DESCRIBED = 12
-_LOOP = "Keep the size symbolic: use tensor ops in place of a Python loop, int() or len(), or use torch.while_loop."
+_LOOP = "Keep the size symbolic: replace the Python loop, int() or len() by tensor ops or torch.while_loop."
 _CAUSES: dict[Asker, tuple[Cause, str]] = {
     "branch": ("python-branch", "a Python branch"),
     "int": ("size-to-int", "a size is turned into an int"),

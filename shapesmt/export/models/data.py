@@ -1,4 +1,4 @@
-"""A condition on the data that stops an export: whether the bounds settle it, and what to add to the model."""
+"""A condition on the data that stops an export: whether the bounds settle it, and what to add."""
 
 from __future__ import annotations
 
@@ -43,8 +43,8 @@ def data_cause(question: DataQuestion, export: Export, constraints: Constraints,
     else:
         usual = substitute(condition, {u.var: _MANY for u in bounds}) is not False
         cause.remedy = (
-            f"If your data always allows it, add {_check(question, export, usual)} before this line; the program "
-            "then raises for other data. Otherwise use torch.cond, or ops that need no such decision."
+            f"If your data always allows it, add {_check(question, export, usual)} before this line; "
+            "the program then raises for other data. Otherwise use torch.cond, or ops that need no branch."
         )
     return cause
 

@@ -24,8 +24,8 @@ from shapesmt.terms import Bool, Formula, any_of, conjuncts, negate, variables_o
 if TYPE_CHECKING:
     from shapesmt.frontends.pytorch.call import ExportCall
 
-# torch takes ever longer over each guard, so an export that is bound to fail is followed no further than this.
-_ENOUGH_GUARDS = 60
+# Each guard costs torch more than the last, so an export that is bound to fail is followed only this far.
+_ENOUGH_GUARDS = 20
 # The seconds for describing what was found, which is worth doing even when the time for exports is over.
 _GRACE = 10
 
@@ -132,7 +132,7 @@ class _Explainer:
             found.notes.append(
                 Remark(
                     f"At {sizes_text(space.sizes(min(tested, key=order)))} the model takes a path that torch "
-                    "did not trace. The program counts as serving it, because their results agreed in trial runs."
+                    "did not trace. It counts as served, since the program agreed in trial runs."
                 )
             )
         if programs and not space.is_known:

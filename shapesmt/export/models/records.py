@@ -29,7 +29,7 @@ class GuardCause:
     detail: str = ""
     # Whether it rules out a size that the guards before it allow, or is what torch could not prove.
     matters: bool = True
-    # The least declared size at which it is the first guard to break, and the share of working sizes that do so.
+    # The least size at which it is the first guard to break, and the share of such working sizes.
     first_break: Sizes | None = None
     loses: float = 0.0
     remedy: str = ""

@@ -70,6 +70,7 @@ class Search:
         named = inside(
             {v: span for v, span in plan.spans.items() if v not in plan.hints or span.min == span.max}
         )
+        self._needs_hints |= result.ending == "cut short"  # a second try would cost too much
         self.attempts.append(
             Attempt(result, plan.example or self._example, self._is_strict(plan.options), named)
         )
@@ -161,7 +162,7 @@ class Search:
         return list(parts.values())
 
     def _predicted(self, point: Point) -> tuple[Bool, list[TracedGuard] | None]:
-        """The most that an export at this size can serve; and its guards, if it has been traced to the end."""
+        """The most that an export at this size can serve; and its guards, if they are all known."""
         space, conditions, known = self._space, list[Bool](), None
         is_stuck = False
         for attempt in (attempt for attempt in self._traces() if space.holds(attempt.ranges, point)):

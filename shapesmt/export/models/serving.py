@@ -42,7 +42,7 @@ def verified(call: ExportCall, space: Space, plan: Plan, export: Export, example
 
 
 class _Verifier:
-    """torch's guards vouch for sizes from 2. It assumes that much in silence, so each size 1 is a case apart."""
+    """torch assumes in silence that sizes are at least 2, so each size 1 is a case apart."""
 
     def __init__(self, call: ExportCall, space: Space, program: Program, example: Point) -> None:
         self._call, self._space, self._program, self._example = call, space, program, example

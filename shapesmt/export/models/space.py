@@ -112,7 +112,7 @@ class Space:
             raise
 
     def box(self, condition: Bool) -> Spans:
-        """The range and step of each dim, where the model works and the condition holds. It must hold somewhere."""
+        """The range and step of each dim, where the model works and the condition holds."""
         if not self.is_listed:
             with suppress(Undecided, LimitError):
                 region = self.working.where(condition)

@@ -40,7 +40,7 @@ def export(
     seconds: float,
     is_hopeless: Callable[[list[TracedGuard]], bool] = lambda guards: False,
 ) -> Export:
-    """Exports at these sizes, or with copies of the call's own example. Stops once the guards are hopeless."""
+    """Exports at these sizes, or at the call's own. It stops early if the guards are hopeless."""
     result = Export()
     args, kwargs = call.inputs_at(example) if example else call.with_inputs(_copy)
     leaves = zip(call.leaves, private.tree_leaves((args, kwargs)), strict=True)
@@ -117,7 +117,7 @@ class _Recorder:
         self._seen: set[Bool] = {True}
 
     def _place(self, stack: Stack) -> tuple[Origin, list[tuple[str, str]]]:
-        """The model's innermost line, and (file, function) of the calls inside torch from there, outermost first."""
+        """The model's innermost line, and (file, function) of each call from there into torch."""
         own = [i for i, (file, _, _) in enumerate(stack) if _is_models(file)]
         # torch's generated code is in "<string>", but so may a model be.
         at = next((i for i in own if stack[i][0] != "<string>"), own[0] if own else None)

@@ -22,7 +22,7 @@ class Interrupted(BaseException):
 
 @contextmanager
 def time_limit(seconds: float) -> Iterator[None]:
-    """Raises Interrupted. Only the main thread can be interrupted, and a timer of the caller's is left alone."""
+    """Raises Interrupted. It works only in the main thread, and leaves a caller's timer alone."""
     has_timer = hasattr(signal, "setitimer") and threading.current_thread() is threading.main_thread()
     if not has_timer or signal.getitimer(signal.ITIMER_REAL)[0] or signal.getsignal(signal.SIGALRM) is None:
         yield
