@@ -72,6 +72,12 @@ def spec_of(text):
         ("i = arange(3)\nj = i[1:]\nj += 9\ny = ones(5)[i]", None),
         ("y = view_as_real(fft.fft(ones(4)).conj()[1:])", None),
         ("y = view_as_real(fft.fft(ones(4)).conj() * 2)", "True"),
+        ("dim m in 1..4\na = arange(4)\nfor i in range(m - 1):\n  y = zeros(1)[a[0]]\n  a = a.flip(0)", None),
+        ("dim m in 1..4\na = ones(2, requires_grad=True) * 2\nfor i in range(m):\n  a += 1", "True"),
+        ("op f(x: [n]) -> [n]\ntensor x: [3]{requires_grad=True}\ny = f(x)\ny.relu_()", "True"),
+        ("tensor x: int64[3]{values=0..5}\nassert x is not int64[3]{values=0..2}", None),
+        ("tensor x: int64[3]{values=0..5}\nassert x is int64[3]{values=0..2}", "False"),
+        ("dim n in 1..4\nx = arange(n)\nfor i in range(8):\n  x = cat([x, x[:1]])\ny = ones(4)[x]", "True"),
         ("x = ones(2, dtype=int64)\nx /= 2", "False"),
         ("assert (fft.rfft(ones(8)) * 2j).shape == (5,)", "True"),
         ("masked = ones(2, 3)\nassert masked.sum(1).shape == (2,)", "True"),
@@ -123,6 +129,14 @@ def test_dtype_and_device_clashes_are_conflicts_with_their_lines():
     assert {3, 4} <= {entry["line"] for entry in report.conflict}
 
 
+def test_an_assumption_cannot_hide_what_is_not_known(tmp_path):
+    text = "dim n in 1..4\ntensor x: [n]{strides=?}\nassume x.is_contiguous()\ny = x + zeros(7)"
+    assert spec_of(text).check().verdict == "unknown"
+    text = "dim n in 1..4\nk = 1\nif n > 4:\n  k = 2\nassume k == 2 or n < 3\nassert n < 3"
+    (saved := tmp_path / "saved.shape.json").write_text(spec_of(text).to_json())
+    assert [load(saved, dims={"n": (1, top)}).check().verdict for top in (4, 9)] == ["proved", "unknown"]
+
+
 def test_a_finding_in_a_block_names_the_call():
     text = "def f(x):\n  return x.view(2, -1)\nfor k in [2, 3]:\n  y = f(ones(k))"
     [finding] = spec_of(text).check().findings
@@ -168,7 +182,7 @@ def test_imports(tmp_path):
         ("def f(x):\n  dim n\nf(1)", 2, "cannot stand inside"),
         ("def f(x):\n  tensor w: [?]\nf(1)", 2, "leave nothing open"),
         ("else:\n  x = 1", 1, "follows no `if`"),
-        ("dim n\nif n > 2:\n  k = 1\nassert k == 1", 4, "unknown name `k`"),
+        ("dim n\nif n > 2:\n  k = 1\nassert k == 1", 4, "only some paths"),
         ("for i in 3:\n  x = i", 1, "a loop needs"),
         ("for i in range(10**9):\n  x = i", 1, "past the limit"),
         ("dim n\nfor n in range(2):\n  x = n", 2, "already defined"),

@@ -151,6 +151,25 @@ def test_promotion_is_that_of_torch(first):
                 assert f"torch.{(a * ours).dtype}" == str(expected), (pairs, real)
 
 
+def test_tensors_of_a_spec_behave_as_those_of_torch():
+    spec = Spec()
+    x, ids = spec.tensor("x", [2], device="cuda"), spec.tensor("ids", [2], numpy.int64, values=(0, 3))
+    assert x.dtype == torch.float32 and x.dtype != torch.int64 and x.device == torch.device("cuda:0")
+    view = ids[:]
+    ids += 5
+    assert not TensorType.of(view) <= TensorType([2], "int64", values=(0, 3))
+    assert spec.check().verdict == "proved"
+    x.requires_grad = True
+    x.add_(1)
+    assert spec.check().verdict != "proved"
+
+
+def test_an_example_keeps_its_order_of_axes():
+    spec = Spec()
+    spec.bind((torch.zeros(2, 3).t(),))["arg0"].view(6)
+    assert spec.check().verdict == "refuted"
+
+
 def test_symbolic_properties_in_python():
     spec, device = Spec(), Choice("D", ["cpu", "cuda"])
     x = spec.tensor("x", [*BATCH, N, 4], None, device=device)
@@ -170,11 +189,22 @@ def test_symbolic_properties_in_python():
 @pytest.mark.parametrize(
     "expression",
     [
-        "x + y", "x * y.sum()", "y.sum() - x", "x @ y", "cat([x, y])", "where(x > 0, x, y)", "x.view_as(y) + x",
-        "x.type_as(y) + y", "x.to(y.device) + y", "x.gather(0, (y > 0).long())", "x + zeros_like(y)",
-        "x + y.new_zeros(2)", "x + ones(2, device=y.device)", "layer_norm(x, [2, 2], y)",
+        "x + y",
+        "x * y.sum()",
+        "y.sum() - x",
+        "x @ y",
+        "cat([x, y])",
+        "where(x > 0, x, y)",
+        "x.view_as(y) + x",
+        "x.type_as(y) + y",
+        "x.to(y.device) + y",
+        "x.gather(0, (y > 0).long())",
+        "x + zeros_like(y)",
+        "x + y.new_zeros(2)",
+        "x + ones(2, device=y.device)",
+        "layer_norm(x, [2, 2], y)",
     ],
-)  # fmt: skip
+)
 def test_devices_agree_with_fake_tensors(expression):
     for a, b in itertools.product(["cpu", "cuda:0"], repeat=2):
         text = f'tensor x: [2, 2]{{device="{a}"}}\ntensor y: [2, 2]{{device="{b}"}}\nout = {expression}'

@@ -21,7 +21,9 @@ def known_type(x: TensorType) -> PartialType:
     return exact if x.layout.known is True else replace(exact, strides=None)
 
 
-def _demands(subject: TensorType | PartialType, wanted: PartialType) -> Iterator[Demand]:
+def _demands(
+    subject: TensorType | PartialType, wanted: PartialType, *, is_required: bool
+) -> Iterator[Demand]:
     if isinstance(subject, PartialType):
         yield from demands(subject, wanted)
         return
@@ -32,7 +34,8 @@ def _demands(subject: TensorType | PartialType, wanted: PartialType) -> Iterator
     for demand in demands(PartialType.of(x), wanted):
         if demand.subject == "values":
             demand = demand._replace(holds=either(demand.holds, x.numel() == 0))
-            if not (x.values and x.values.attained):
+            # That some data lies outside the range refutes a claim, but does not prove its opposite.
+            if not (is_required and x.values and x.values.attained):
                 unknown_if(
                     negate(demand.holds), "the values of the tensor are not known to lie in this range"
                 )
@@ -40,12 +43,12 @@ def _demands(subject: TensorType | PartialType, wanted: PartialType) -> Iterator
 
 
 def has_type(subject: TensorType | PartialType, wanted: PartialType) -> Bool:
-    return all_of(demand.holds for demand in _demands(subject, wanted))
+    return all_of(demand.holds for demand in _demands(subject, wanted, is_required=False))
 
 
 def require_type(
     subject: TensorType | PartialType, wanted: PartialType, template: str, *args: object
 ) -> None:
     """Each property is a requirement of its own, whose reason follows the template."""
-    for demand in _demands(subject, wanted):
+    for demand in _demands(subject, wanted, is_required=True):
         require(demand.holds, f"{template}: {demand.template}", *args, *demand.args)

@@ -29,9 +29,10 @@ def input_of(name: str, wanted: PartialType, overrides: Overrides) -> TensorType
     """The tensor on the path that is running. `overrides` replace the dims that it would make."""
     shape = _shape(name, wanted.shape, overrides)
     dtype, device = (_chosen(name, wanted, part) for part in ("dtype", "device"))
-    is_demanded = wanted.requires_grad == frozenset([True])
-    require(category(dtype) >= 2 or not is_demanded, "a tensor of {} cannot require grad", dtype)
-    grad = category(dtype) >= 2 and _chosen(name, wanted, "requires_grad")
+    grad = (category(dtype) >= 2 or wanted.requires_grad is not None) and _chosen(
+        name, wanted, "requires_grad"
+    )
+    require(category(dtype) >= 2 or not grad, "a tensor of {} cannot require grad", dtype)
     return TensorType(shape, dtype, _layout(wanted, shape), _values(wanted, shape, dtype), device, grad)
 
 

@@ -50,6 +50,8 @@ def _options(name: str, value: Any) -> Options:
         labels = value.dim.labels
     else:
         items = list(value) if isinstance(value, tuple | list | set | frozenset) else [value]
+        if name == "requires_grad" and not all(isinstance(item, bool) for item in items):
+            raise SpecError(f"`{name}` must be {_WANTED[name]}, not {describe(value)}")
         labels = labels_of(map(device_named, items) if name == "device" else items)
     if kind_of(labels) != KINDS[name]:
         raise SpecError(f"`{name}` must be {_WANTED[name]}, not {labels[0]!r}")

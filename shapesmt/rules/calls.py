@@ -54,7 +54,7 @@ def apply(name: str, args: Sequence[object], kwargs: Mapping[str, object], *, me
         result = provenance.canonical((name, method, arguments), result)
     results = list(tensors_in(result))
     is_view = rule.aliases or rule.keeps or (rule.is_view and rule.is_view(*args, **kwargs))
-    writes = bool(tensors) and generation != provenance.generation
+    writes = bool(tensors) and generation != provenance.generation and provenance.is_overwritten(tensors[0])
     if results and (is_view or writes):
         provenance.share([*(tensors if rule.aliases else tensors[:1]), *results])
     if tensors[0] in provenance.fresh if writes else not is_view:
@@ -112,7 +112,10 @@ def call(
         result = _with_values_of(tensors[0], result, keeps_all=rule.keeps == "all")
     if rule.is_factory:
         return rule, placement.made(result, kwargs, device)
-    return rule, placement.placed(rule, result, arguments, device, has_grad)
+    result = placement.placed(rule, result, arguments, device, has_grad)
+    if rule.is_users and has_grad:
+        builder.provenance.derived.update(tensors_in(result))
+    return rule, result
 
 
 def _check_common(rule: Rule, dtypes: Sequence[object]) -> None:

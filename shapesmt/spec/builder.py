@@ -24,7 +24,20 @@ from shapesmt.spec.constraints import (
 )
 from shapesmt.spec.provenance import Provenance, frozen
 from shapesmt.spec.tensor import TensorType
-from shapesmt.terms import Bool, Facts, Int, Term, all_of, any_of, both, maximum, negate, term_of, variable
+from shapesmt.terms import (
+    Bool,
+    Facts,
+    Int,
+    Term,
+    all_of,
+    any_of,
+    both,
+    either,
+    maximum,
+    negate,
+    term_of,
+    variable,
+)
 
 T = TypeVar("T")
 Doubts = Literal["later", "all"] | None
@@ -78,7 +91,7 @@ class Builder:
         self._path_facts: dict[Bool, tuple[Facts, Facts]] = {}
         self._recorded: set[object] = set()
         self._outcomes: dict[object, Term] = {}
-        self._outcomes_drawn = 0
+        self.outcomes_drawn = 0
         # Facts found during a run wait until it is over, so that every rerun meets the same forks.
         self._declared_later: list[Bool] = []
         self._nesting = 0
@@ -116,7 +129,12 @@ class Builder:
         self._learn(dim.condition)
         return term_of(dim.var)
 
-    def assume(self, condition: Bool) -> None:
+    def assume(self, condition: Bool, *, is_computed: bool = False) -> None:
+        """One about a computed value cannot rule out the sizes at which that value may mean nothing."""
+        if is_computed:
+            condition = either(
+                condition, *(gap.condition for gap in self.constraints.gaps if gap.trusted is not None)
+            )
         self.constraints.assumptions.append(Assumption(condition, self.origin, self.text))
         self._learn(condition)
 
@@ -131,7 +149,7 @@ class Builder:
 
     def memoized(self, key: object, run: Callable[[], T]) -> T:
         """Calls `run` once for each key and path. Later calls record the same things, at their own place."""
-        key, before = (key, self.path), (self.path, self._outcomes_drawn, self.provenance.generation)
+        key, before = (key, self.path), (self.path, self.outcomes_drawn, self.provenance.generation)
         result: T
         if key in self._memo:
             result, effects = self._memo[key]
@@ -143,7 +161,7 @@ class Builder:
             result = run()
         finally:
             self._effects = None
-        if before[0] is self.path and before[1:] == (self._outcomes_drawn, self.provenance.generation):
+        if before[0] is self.path and before[1:] == (self.outcomes_drawn, self.provenance.generation):
             self._memo[key] = result, effects
         return result
 
@@ -178,8 +196,8 @@ class Builder:
 
     def outcome(self, lower: Int, upper: Int | None, subject: object = None, is_loose: bool = False) -> Term:
         """A size between the bounds. The same `subject`, such as one mask, always gets the same size."""
-        self._outcomes_drawn += 1
-        drawn = (self._outcomes_drawn, self._path.condition, self.op, lower, upper)
+        self.outcomes_drawn += 1
+        drawn = (self.outcomes_drawn, self._path.condition, self.op, lower, upper)
         key = drawn if subject is None else self.provenance.dated(subject)
         if key not in self._outcomes:
             outcomes = self.constraints.outcomes
@@ -255,7 +273,7 @@ class Builder:
 
     def explore(self, run: Callable[[], T], when: Bool = True) -> Cases[T]:
         """Calls `run` once for each path within `when`, and gives its results with their conditions."""
-        outer, first_outcome = self._path, self._outcomes_drawn
+        outer, first_outcome = self._path, self.outcomes_drawn
         condition, last_outcome = both(outer.condition, when), first_outcome
         pending: list[tuple[tuple[int, ...], Bool]] = [((), True)] if condition is not False else []
         arms: list[tuple[Bool, T]] = []
@@ -269,7 +287,7 @@ class Builder:
                 break
             self.on_step()
             self._path = path = _Path(condition, pending.pop()[0], pending)
-            self._outcomes_drawn = first_outcome
+            self.outcomes_drawn = first_outcome
             self._nesting += 1
             try:
                 result = run()
@@ -278,8 +296,8 @@ class Builder:
                 lost_value |= not end.failed
             finally:
                 self._nesting -= 1
-                self._path, last_outcome = outer, max(last_outcome, self._outcomes_drawn)
-        self._outcomes_drawn = last_outcome
+                self._path, last_outcome = outer, max(last_outcome, self.outcomes_drawn)
+        self.outcomes_drawn = last_outcome
         for _, unexplored in pending:
             self.gap(both(when, unexplored), f"this step takes more than {MAX_PATHS} different paths")
         if len(arms) == 1 and not lost_value and not pending:

@@ -42,7 +42,11 @@ _REAL_PARTS = {"complex32": "float16", "complex64": "float32", "complex128": "fl
 
 def dtype_named(dtype: object) -> str:
     """Accepts a name, or one of torch's or NumPy's dtype objects."""
-    name = str(dtype).removeprefix("torch.")
+    name = (
+        dtype.__name__
+        if isinstance(dtype, type) and dtype.__module__ == "numpy"
+        else str(dtype).removeprefix("torch.")
+    )
     name = ALIASES.get(name, name)
     if name not in ALL_DTYPES:
         hint = did_you_mean(name, ALL_DTYPES)

@@ -118,8 +118,9 @@ class Provenance:
         self.share([joined, *tensors])
         for marked in (self.derived, self.retyped, self.conjugated):
             marked.update([joined] * any(x in marked for x in tensors))
+        self.fresh.update([joined] * all(x in self.fresh for x in tensors))
         if any(x in self._overwritten for x in tensors):
-            self._overwritten[joined] = replace(joined, values=ANY_VALUES)
+            self._make_stale(joined)
         return joined
 
     def sharers(self, x: TensorType) -> set[TensorType]:
@@ -134,12 +135,15 @@ class Provenance:
         if retypes:
             self.retyped |= self.sharers(x)
         for other in stale:
-            now = other if other.values is ANY_VALUES else replace(other, values=ANY_VALUES)
-            self._overwritten[other] = self._overwritten[now] = now
-            self._constants.add(now)
-            self.share([other, now])
-            for marked in (self.derived, self.fresh, self.conjugated):
-                marked.update([now] * (other in marked))
+            self._make_stale(other)
+
+    def _make_stale(self, x: TensorType) -> None:
+        now = x if x.values is ANY_VALUES else replace(x, values=ANY_VALUES)
+        self._overwritten[x] = self._overwritten[now] = now
+        self._constants.add(now)
+        self.share([x, now])
+        for marked in (self.derived, self.fresh, self.conjugated):
+            marked.update([now] * (x in marked))
 
     def current(self, x: TensorType) -> TensorType:
         """`x` without the range of values that it had before it was overwritten."""

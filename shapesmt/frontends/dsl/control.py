@@ -20,7 +20,9 @@ from shapesmt.frontends.dsl.syntax import Syntax, Tree
 from shapesmt.rules.signatures import describe
 from shapesmt.spec.builder import missing
 from shapesmt.spec.constraints import Cases
+from shapesmt.spec.dtypes import INEXACT
 from shapesmt.spec.provenance import frozen
+from shapesmt.spec.tensor import TensorType
 from shapesmt.spec.tracing import MAX_COUNT
 from shapesmt.terms import Bool, Facts, Int, any_of, both, negate
 
@@ -48,6 +50,7 @@ def _either_way(frame: Frame, ways: Sequence[Way], is_partial: bool, *, is_turn:
         for name in names
         if any(name in own for own in frame.scope.maps[:-1]) or all(name in own for _, own in assigned)
     ]
+    frame.partly_defined.update(name for name in names if name not in kept)
     for name in kept:
         values = [(when, _cases(own[name] if name in own else frame.scope[name])) for when, own in assigned]
         arms = tuple(
@@ -114,21 +117,33 @@ def loop(frame: Frame, statement: Statement) -> None:
     ignores_item = not any(name in used or name in frame.scope for name in own)
     for number, (when, item) in enumerate(_turns(frame, cases)):
         skipped = both(negate(when), negate(lost))
-        before = _types(frame, used) if ignores_item and when is not True else None
+        before = _state(frame, used) if ignores_item and when is not True else None
         ways: list[Way] = [(when, partial(turn, number, item)), (skipped, lambda _: None)]
         _either_way(frame, ways, cases.is_partial, is_turn=True)
-        if before is not None and before == _types(frame, used):
+        if before is not None and before == _state(frame, used):
             # Every later turn would do just what this one did, but for the item that it leaves behind.
             for name in own:
                 frame.scope.pop(name, None)
+                frame.partly_defined.add(name)
             break
     if not cases.arms:
         _abandon(frame, statement, cases.is_partial)
 
 
-def _types(frame: Frame, names: set[str]) -> set[object]:
-    """A set, so that sizes are compared by identity."""
-    return {(name, frozen(frame.scope.get(name), by_type=True)) for name in names}
+def _state(frame: Frame, names: set[str]) -> set[object]:
+    """All that a turn's result depends on. It is a set, so that sizes are compared by identity."""
+    provenance = frame.builder.provenance
+
+    def key(value: object) -> object:
+        # Of a float tensor only the type matters, as long as nothing is written and nothing is counted.
+        if isinstance(value, TensorType) and value.dtype in INEXACT and value not in provenance.elements:
+            return value.key, value in provenance.derived, value in provenance.conjugated
+        return frozen(value)
+
+    return {
+        (provenance.generation, frame.builder.outcomes_drawn),
+        *((n, key(frame.scope.get(n))) for n in names),
+    }
 
 
 def _turns(frame: Frame, cases: Cases[Any]) -> Iterator[tuple[Bool, Cases[Any]]]:

@@ -30,6 +30,8 @@ class Frame:
     # Whether its tensors appear in `shapes`, and whether its statements are indented.
     names_tensors: bool = True
     is_nested: bool = False
+    # Names that only some ways through an `if` or a `for` have assigned.
+    partly_defined: set[str] = field(default_factory=set)
     # The names of each file that has been imported, or None while it is being read.
     imported: dict[str, dict[str, Any] | None] = field(default_factory=dict)
 
@@ -42,7 +44,7 @@ class Frame:
 
     def explore(self, trees: Sequence[Tree], run: Callable[[Evaluator], Any]) -> Cases[Any]:
         for tree in trees:
-            check_names(tree, self.source, self.scope)
+            check_names(tree, self.source, self.scope, self.partly_defined)
         return self.builder.explore(partial(run, self.evaluator()))
 
     def bind(self, name: Tree, value: Any, *, declares: bool = False) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import ChainMap
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import Any
 
 from lark import Token
@@ -47,13 +47,14 @@ def snapshot(scope: Scope, trees: Sequence[Tree]) -> Scope:
     return Scope({name: own[name] for name in names_in(trees) if name in own}, *scope.maps[1:])
 
 
-def check_names(root: Tree, source: Source, scope: Scope) -> None:
+def check_names(root: Tree, source: Source, scope: Scope, partly_defined: Container[str] = ()) -> None:
     pending = [root]
     while pending:
         tree = pending.pop()
         if isinstance(tree, Token):
             if tree.type == "NAME" and tree not in scope:
-                raise source.error(_unknown_name(tree, scope), tree)
+                partly = f"`{tree}` has a value on only some paths; assign it before the `if` or the `for`"
+                raise source.error(partly if tree in partly_defined else _unknown_name(tree, scope), tree)
             continue
         children = tree.children
         if tree.kind == "attribute":
@@ -99,6 +100,8 @@ def _unknown_name(name: str, scope: Scope) -> str:
 def _unknown_op(name: str, scope: Scope) -> str:
     if registry.is_op(name, method=True):
         return f"`{name}` is a method; write `x.{name}(...)`"
+    if name == "merge":
+        return "`merge` makes a type; name it first, as in `type C = merge(A, B)`"
     if name.count(".") == 2 and registry.is_op(packet := name.rpartition(".")[0]):
         return f"write `{packet}(...)`; the arguments choose the overload"
     known = [*registry.op_names(), *(key for key, value in scope.items() if callable(value))]

@@ -70,7 +70,9 @@ class Parameters:
         ]
         for name, pattern, x in given:
             if not isinstance(x, TensorType):
-                raise SpecError(f"`{name}` of {self._name} must be a tensor, not {describe(x)}")
+                raise SpecError(
+                    f"`{name}` of {self._name} has a type, so it must be a tensor, not {describe(x)}"
+                )
             for variable, part in _type_variables(pattern):
                 local.setdefault(variable, getattr(x, part))
             if pattern.axes is not None:

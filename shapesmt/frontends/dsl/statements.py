@@ -14,6 +14,7 @@ from shapesmt.errors import SpecError
 from shapesmt.frontends.dsl.expressions import Evaluator
 from shapesmt.frontends.dsl.frame import Frame, parts_of
 from shapesmt.frontends.dsl.functions import message_of
+from shapesmt.frontends.dsl.names import names_in
 from shapesmt.frontends.dsl.syntax import Syntax, Tree, kind_of
 from shapesmt.frontends.dsl.types import evaluate_type
 from shapesmt.lattice.conformance import require_type
@@ -28,9 +29,11 @@ from shapesmt.terms import Bool, Term, implies
 
 def assume(frame: Frame, statement: Syntax) -> None:
     builder, test = frame.builder, statement.children[1]
+    variables = [name for name in names_in([test]) if any(name in own for own in frame.scope.maps[:-1])]
+    is_computed = frame.is_nested or any(name not in builder.constraints.dims for name in variables)
 
     def holds(condition: Bool, problem: str = "") -> None:
-        builder.assume(implies(builder.path, condition))
+        builder.assume(implies(builder.path, condition), is_computed=is_computed)
 
     def run(evaluate: Evaluator) -> None:
         evaluate.on_need = holds  # where it divides by zero, an assumption does not hold
@@ -62,6 +65,8 @@ def assertion(frame: Frame, statement: Syntax) -> None:
 
 def evaluation(frame: Frame, statement: Syntax) -> None:
     [tree] = statement.children
+    if tree in ("break", "continue", "pass"):
+        raise SpecError(f"a spec has no `{tree}`; put the lines that are to be skipped under an `if`")
     if kind_of(tree) not in ("call", "index", "operation"):
         raise SpecError("this line does nothing; did you mean to start it with `assert` or `assume`?")
     cases = frame.explore([tree], lambda evaluate: evaluate(tree))

@@ -58,6 +58,8 @@ def declare_tensor(builder: Builder, name: str, shape: Any, dtype: object, **pro
         if any(value is not UNSTATED for value in (dtype, *properties.values())):
             raise SpecError("give either a TensorType, or a shape with its properties", caller())
         wanted = shape
+    elif shape is None:
+        wanted = PublicType(None, dtype, **properties)
     elif isinstance(shape, Iterable) and not isinstance(shape, str):
         wanted = PublicType([_axis(size, f"{name}_{i}") for i, size in enumerate(shape)], dtype, **properties)
     else:
@@ -77,6 +79,24 @@ def declare_tensor(builder: Builder, name: str, shape: Any, dtype: object, **pro
 
 def _axis(size: Any, unnamed: str) -> Any:
     return Dim(unnamed) if size is None else _ours(size, unnamed)
+
+
+def _properties(example: Any) -> dict[str, Any]:
+    """Those of a real tensor that differ from the defaults. Its strides give only the order of its axes."""
+    if (
+        not hasattr(example, "is_contiguous")
+        or isinstance(example, Tensor)
+        or str(example.layout) != "torch.strided"
+    ):
+        return {}
+    found = {
+        "requires_grad": example.requires_grad and example.is_leaf,
+        "device": "cpu" if example.is_meta else example.device,
+    }
+    if example.is_contiguous():
+        return found
+    order = sorted(range(example.ndim), key=lambda axis: -example.stride(axis))
+    return found | ({"order": order} if example.permute(order).is_contiguous() else {"strides": None})
 
 
 def _is_torch(value: object) -> bool:
@@ -260,7 +280,9 @@ class Binder:
         return result
 
     def _declare(self, example: Any, name: str, sizes: list[Any]) -> Tensor:
-        tensor = declare_tensor(self._builder, name, sizes, getattr(example, "dtype", DEFAULT))
+        tensor = declare_tensor(
+            self._builder, name, sizes, getattr(example, "dtype", DEFAULT), **_properties(example)
+        )
         for _, bound in tensor.cases.arms:
             bound_examples.setdefault(self._builder, {})[id(example)] = (example, bound)
         return tensor

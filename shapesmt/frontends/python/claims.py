@@ -37,7 +37,7 @@ def assume(builder: Builder, condition: object) -> None:
         value = adopt(builder, expression, needs.append)
         if value is not None:
             with builder.at(builder.origin, f"assume {_text(value)}"):
-                builder.assume(both(*needs, value))
+                builder.assume(both(*needs, value), is_computed=expression.context.owner is not None)
         elif builder.constraints.gaps:
             builder.gap(True, "this assumption is about a value that is not known", "all")
 

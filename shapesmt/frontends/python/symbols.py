@@ -13,6 +13,24 @@ from shapesmt.spec.constraints import Cases, Extent, check_dim_name
 from shapesmt.terms import Label, any_of, both
 
 
+class Name(str):
+    """A dtype or a device. It equals any other spelling of itself, such as torch's object."""
+
+    def __eq__(self, other: object) -> Any:
+        if isinstance(other, Varying):
+            return NotImplemented
+        try:
+            return choices.labels_of([other]) == (str(self),)
+        except SpecError:
+            return False
+
+    def __ne__(self, other: object) -> Any:
+        equal = self.__eq__(other)
+        return equal if equal is NotImplemented else not equal
+
+    __hash__ = str.__hash__
+
+
 class Varying:
     """A dtype, a device or a flag that differs from one path to another."""
 
@@ -21,7 +39,9 @@ class Varying:
 
     def is_in(self, values: Iterable[object] | str) -> Any:
         try:
-            wanted = choices.labels_of([values] if isinstance(values, str) else values)
+            wanted = choices.labels_of(
+                values if isinstance(values, Iterable) and not isinstance(values, str) else [values]
+            )
         except SpecError as error:
             raise error.at(caller()) from None
         return wrap(any_of(path for path, label in self.cases.arms if label in wanted), self.context)

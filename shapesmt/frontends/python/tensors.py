@@ -22,7 +22,7 @@ from shapesmt.frontends.python.sizes import (
     record_need,
     wrap,
 )
-from shapesmt.frontends.python.symbols import Axes, Varying
+from shapesmt.frontends.python.symbols import Axes, Name, Varying
 from shapesmt.frontends.python.types import TensorType as PublicType
 from shapesmt.lattice.conformance import has_type
 from shapesmt.lattice.inputs import declare_axes
@@ -32,8 +32,10 @@ from shapesmt.rules.operators import BINARY, PROPERTIES
 from shapesmt.spec import arithmetic, choices, tracing
 from shapesmt.spec.builder import Builder, missing, running
 from shapesmt.spec.constraints import Cases
+from shapesmt.spec.devices import is_device
 from shapesmt.spec.display import type_text
-from shapesmt.spec.tensor import TensorType, equal_shapes
+from shapesmt.spec.dtypes import ALL_DTYPES
+from shapesmt.spec.tensor import TensorType, equal_shapes, tensors_in
 from shapesmt.terms import Bool, Formula, Node, Real, Term, all_of, any_of, both, select, substitute
 
 # For each Spec: the tensor type of each example that was bound, by the example's id. The example is kept
@@ -104,7 +106,7 @@ def unwrap(builder: Builder, value: Any) -> Any:
             if expression.value is None
             else adopt(builder, expression)
         )
-    is_named = type(value).__name__ in ("dtype", "device", "memory_format", "layout")
+    is_named = type(value).__name__ in ("dtype", "device", "memory_format", "layout", "Name")
     return str(value).removeprefix("torch.") if is_named else value
 
 
@@ -141,6 +143,8 @@ def rewrap(builder: Builder, cases: Cases[Any]) -> Any:
         return Varying(cases, Context(owner=builder))
     elif len(values) > 1 and any(isinstance(value, Node) or value != first for value in values):
         raise SpecError("this value differs from one path to another, and cannot be read as one")
+    if isinstance(merged, str) and (merged in ALL_DTYPES or is_device(merged)):
+        return Name(merged)
     return wrap(merged, Context(owner=builder)) if isinstance(merged, Term | Real) else merged
 
 
@@ -284,6 +288,10 @@ class Pieces:
         return (result,) * count if isinstance(result, Tensor) else tuple(result)
 
     def __iter__(self) -> Iterator[Any]:
+        if not any(tensors_in([value for _, value in self._cases.arms])):
+            raise SpecError(
+                "the number of these sizes varies; write `*batch` for them, or use flatten()", caller()
+            )
         raise SpecError(
             "the number of pieces depends on the sizes; unpack `pieces.exactly(3)`, or index them", caller()
         )
@@ -325,6 +333,14 @@ class Tensor:
         if name in PROPERTIES:
             return call(self.owner, name, [self], {}, method=True)
         return partial(self._method, name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name == "requires_grad":
+            self._method("requires_grad_", value)
+        elif name in ("owner", "cases", "name", "part_of"):
+            super().__setattr__(name, value)
+        else:
+            raise SpecError(f"`{name}` of a tensor in a Spec cannot be set", caller())
 
     def _method(self, name: str, /, *args: Any, **kwargs: Any) -> Any:
         result = call(self.owner, name, [self, *args], kwargs, method=True)

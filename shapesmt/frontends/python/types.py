@@ -84,11 +84,21 @@ class TensorType:
         if isinstance(tensor, TensorType):
             return tensor
         if hasattr(type(tensor), "has_type"):
-            types = [known_type(x) for _, x in tensor.cases.arms] or [PartialType()]
+            provenance = tensor.owner.provenance
+            now = [provenance.current(x) for _, x in tensor.cases.arms]
+            types = [PartialType() if x in provenance.retyped else known_type(x) for x in now] or [
+                PartialType()
+            ]
             context = Context(dict(tensor.owner.constraints.dims), owner=tensor.owner)
             return TensorType._made(reduce(merge, types), context)
-        if not hasattr(tensor, "shape") or not hasattr(tensor, "dtype"):
-            raise SpecError(f"expected a tensor or a TensorType, not {describe(tensor)}", caller())
+        if (
+            getattr(tensor, "is_nested", False)
+            or not hasattr(tensor, "shape")
+            or not hasattr(tensor, "dtype")
+        ):
+            raise SpecError(
+                f"expected a TensorType, or a tensor that has a shape, not {describe(tensor)}", caller()
+            )
         shape, strides = [*map(operator.index, tensor.shape)], None
         if hasattr(tensor, "stride") and str(getattr(tensor, "layout", "strided")).endswith("strided"):
             strides = tensor.stride()
@@ -126,11 +136,12 @@ class TensorType:
         return None
 
     def _with_values(self, real: PartialType, tensor: Any) -> PartialType:
-        if (
-            hasattr(type(tensor), "has_type")
-            or not isinstance(real.dtype, frozenset)
-            or not real.dtype <= set(INTEGERS)
-        ):
+        has_data = (
+            not isinstance(tensor, TensorType)
+            and not hasattr(type(tensor), "has_type")
+            and not getattr(tensor, "is_meta", False)
+        )
+        if not has_data or not isinstance(real.dtype, frozenset) or not real.dtype <= set(INTEGERS):
             return real
         is_empty = 0 in tensor.shape
         return replace(

@@ -18,6 +18,7 @@ from shapesmt.rules.layouts import is_contiguous, packed
 from shapesmt.rules.registry import rule
 from shapesmt.rules.windows import loosely_require
 from shapesmt.spec.arithmetic import Number
+from shapesmt.spec.builder import running
 from shapesmt.spec.dtypes import FLOATS
 from shapesmt.spec.tensor import TensorType
 from shapesmt.spec.tracing import require, unknown, unknown_if
@@ -52,6 +53,9 @@ def _checked_dtype(
     loosely_require(unchecked, not is_tracked, "{op} cannot take running statistics that require grad")
     if training and any(p is not None and p.layout is not None for p in (mean, var)):
         unknown("{op} has no rule for updating running statistics that are views")
+    for statistic in (mean, var):
+        if training and statistic is not None:
+            running.get().provenance.overwrite(statistic)
     return statistics_dtype(x, *given)
 
 

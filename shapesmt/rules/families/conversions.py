@@ -196,7 +196,7 @@ def detach(input: TensorType) -> TensorType:
     return replace(input, requires_grad=False)
 
 
-@rule("Tensor.requires_grad_", places=True, rare=True)
+@rule("Tensor.requires_grad_", aliases=True, places=True, rare=True)
 def set_requires_grad(input: TensorType, requires_grad: bool = True) -> TensorType:
     if requires_grad == input.requires_grad:
         return input

@@ -80,7 +80,7 @@ def _convolved(
     groups: Int,
 ) -> TensorType:
     is_same = isinstance(padding, str) and padding == "same"
-    if is_same:
+    if isinstance(padding, str):
         _doubt_other_dtype(x, bias)
     skipped = _check_filters(x, weight, bias, rank, groups)
     (batch, channels, spatial), kernel = images(x, rank), weight.shape[2:]

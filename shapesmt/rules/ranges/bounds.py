@@ -22,6 +22,8 @@ from shapesmt.terms.polynomial import coefficients, divide_exactly, from_coeffic
 # The first and the last position on each axis.
 Box = Mapping[Var, tuple[Int, Int]]
 _STEPS = 1500
+# A bound that grows past this is of no use to the solver, and costs more with each op.
+_MAX_WEIGHT = 200
 
 
 @lru_cache(maxsize=256)
@@ -99,6 +101,8 @@ class _Search:
         if self._steps > _STEPS:
             raise Untracked
         bound = self._opened(term, box)
+        if isinstance(bound, Term) and bound.weight > _MAX_WEIGHT:
+            raise Untracked
         for slack in self._slacks:  # it may bound the term itself, as in `where(x < n, x, 0)`
             lead = next(monomial for monomial in coefficients(slack) if any(map(varies, monomial)))
             factor = -coefficients(term).get(lead, 0) // coefficients(slack)[lead]

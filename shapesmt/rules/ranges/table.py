@@ -6,7 +6,7 @@ import inspect
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, reduce
 from typing import Any, NamedTuple, TypeVar
 
 from shapesmt.errors import LimitError
@@ -30,7 +30,7 @@ from shapesmt.rules.registry import METHOD, Rule
 from shapesmt.spec.builder import running
 from shapesmt.spec.provenance import Element, Freedom
 from shapesmt.spec.tensor import ANY_VALUES, TensorType, Values, map_tensors, tensors_in
-from shapesmt.terms import Bool, Formula, Int, Term, both, same, select, walk
+from shapesmt.terms import Bool, Formula, Int, Term, both, maximum, minimum, same, select, walk
 
 F = TypeVar("F", bound=Callable[..., Any])
 _MAX_NODES = 600
@@ -222,7 +222,10 @@ def _from_table(
         if sum(1 for _ in parts(term)) > _MAX_NODES:
             raise Untracked
         is_copy = step.is_even and tensors[0].dtype == x.dtype
-        element = step.known[tensors[0]]._replace(term=term) if is_copy else _measured(term, step)
+        try:
+            element = step.known[tensors[0]]._replace(term=term) if is_copy else _measured(term, step)
+        except Untracked:
+            return _hull(step) if entry.moves else None
     except (Untracked, LimitError):
         return None
     is_callers = entry.moves and bool(step.used) and all(used is None for used in step.used)
@@ -230,6 +233,16 @@ def _from_table(
         unknown = replace(x, values=None if is_callers else ANY_VALUES)
         return unknown.values, unknown_element(unknown, "alone" if is_callers else "opaque")
     return None if is_callers else _values(element, x.dtype), element
+
+
+def _hull(step: Step) -> tuple[Values, Element] | None:
+    """Bounds on a result that only picks among its operands' elements and zeros, wherever those are."""
+    used = [element for element in step.used if element is not None]
+    if len(used) < len(step.used) or step.valid is not True or step.result.dtype != "int64":
+        return None
+    low, high = reduce(minimum, [e.low for e in used], 0), reduce(maximum, [e.high for e in used], 0)
+    values = Values(low, high, attained=False)
+    return values, unknown_element(replace(step.result, values=values), "opaque")
 
 
 def _measured(term: Int, step: Step) -> Element:
