@@ -225,7 +225,7 @@ def _from_table(
         try:
             element = step.known[tensors[0]]._replace(term=term) if is_copy else _measured(term, step)
         except Untracked:
-            return _hull(step) if entry.moves else None
+            return _hull(step) if entry in (_TABLE["cat"], _TABLE["stack"]) else None
     except (Untracked, LimitError):
         return None
     is_callers = entry.moves and bool(step.used) and all(used is None for used in step.used)
@@ -236,7 +236,7 @@ def _from_table(
 
 
 def _hull(step: Step) -> tuple[Values, Element] | None:
-    """Bounds on a result that only picks among its operands' elements and zeros, wherever those are."""
+    """Bounds on joined tensors, wherever their elements are. Operands that hold only 0 are not listed."""
     used = [element for element in step.used if element is not None]
     if len(used) < len(step.used) or step.valid is not True or step.result.dtype != "int64":
         return None
