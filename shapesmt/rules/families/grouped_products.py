@@ -15,7 +15,7 @@ _ALIGNED_BYTES = 16
 
 
 def _needs_aligned_strides(x: TensorType, unit: int) -> None:
-    (*_, rows, columns), ((*_, down, across), known) = x.shape, layout_of(x)
+    (*_, rows, columns), ((*_, down, across), known, _) = x.shape, layout_of(x)
     is_sure = x.layout is None or both(known, rows > 1, columns > 1)
     by_columns = both(down == 1, across >= rows)
     by_rows = both(negate(by_columns), across == 1, down >= columns)
