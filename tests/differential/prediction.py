@@ -13,7 +13,7 @@ from shapesmt.rules.registry import METHOD, overloads
 from shapesmt.rules.schemas import respelled
 from shapesmt.spec.builder import Builder
 from shapesmt.spec.constraints import Constraints, DimDeclaration, Extent
-from shapesmt.spec.dtypes import ALL_DTYPES
+from shapesmt.spec.dtypes import ALL_DTYPES, INTEGERS
 from shapesmt.spec.tensor import MAX_RANK, TensorType, Values
 from shapesmt.terms import Evaluator
 
@@ -33,9 +33,7 @@ def translated(leaf, *, computed=False):
             raise Untranslatable(f"a tensor of {leaf.layout} and {leaf.dtype}")
         if leaf.ndim > MAX_RANK:
             raise Untranslatable(f"a tensor of rank {leaf.ndim}")
-        has_range = (
-            computed and leaf.dtype in (torch.int32, torch.int64) and leaf.numel() and not leaf.is_meta
-        )
+        has_range = computed and name_of(leaf.dtype) in INTEGERS and leaf.numel() and not leaf.is_meta
         return TensorType(
             tuple(leaf.shape),
             name_of(leaf.dtype),
@@ -92,19 +90,21 @@ class Prediction:
 
     def evaluators(self, sizes, candidates=()):
         """One for each choice of the data-dependent sizes, among their bounds and the `candidates`."""
-        points = [dict(zip((dim.var for dim in self.constraints.dims.values()), sizes, strict=True))]
-        for outcome in self.constraints.outcomes:
-            extended = []
-            for point in points:
-                value = Evaluator(point)
-                low, high = value(outcome.lower), None if outcome.upper is None else value(outcome.upper)
-                near = [n for size in candidates for n in (size, size + low, size - 1)]
-                options = dict.fromkeys([low if high is None else high, low, *near])
-                extended += [
-                    {**point, outcome.var: n} for n in options if n >= low and (high is None or n <= high)
-                ]
-            points = extended[:2000]
-        return map(Evaluator, points)
+        outcomes = self.constraints.outcomes
+
+        def extended(point, done):
+            if done == len(outcomes):
+                yield Evaluator(point)
+                return
+            outcome, value = outcomes[done], Evaluator(point)
+            low, high = value(outcome.lower), None if outcome.upper is None else value(outcome.upper)
+            near = [n for size in candidates for n in (size, size + low, size - 1)]
+            for n in dict.fromkeys([low if high is None else high, low, *near]):
+                if n >= low and (high is None or n <= high):
+                    yield from extended({**point, outcome.var: n}, done + 1)
+
+        dims = (dim.var for dim in self.constraints.dims.values())
+        return itertools.islice(extended(dict(zip(dims, sizes, strict=True)), 0), 50_000)
 
     def passes_with_some_data(self, sizes):
         """Whether some data-dependent sizes meet every requirement, as a mask's count may suit the values."""

@@ -23,7 +23,7 @@ from shapesmt.rules.layouts import pointwise_result
 from shapesmt.rules.mutation import always, in_place, written
 from shapesmt.rules.registry import rule
 from shapesmt.spec.arithmetic import Scalar
-from shapesmt.spec.dtypes import COMPLEX, DTYPES, FLOATS, HALVES, NUMBERS, REALS
+from shapesmt.spec.dtypes import COMPLEX, DTYPES, FLOATS, HALVES, INEXACT, NUMBERS, REALS
 from shapesmt.spec.tensor import ANY_VALUES, TensorType, equal_shapes
 from shapesmt.spec.tracing import fail, may_fail_if, require, unknown, unknown_if
 from shapesmt.terms import Int, all_of, either, negate, product
@@ -165,6 +165,10 @@ def index_fill(input: TensorType, dim: int, index: TensorType, value: Operand) -
     needs_rank(index, 0, 1, name="an index")
     if isinstance(value, TensorType):
         needs_rank(value, 0, name="a value")
+        may_fail_if(
+            value.requires_grad and input.dtype not in INEXACT,
+            "{op} puts a value that requires grad in integers",
+        )
     else:
         storable(value, input.dtype)
     is_complex = value.dtype in COMPLEX if isinstance(value, TensorType) else isinstance(value, complex)
