@@ -8,6 +8,8 @@ import warnings
 import torch
 from torch.utils._pytree import tree_leaves
 
+from shapesmt.frontends.pytorch.state import restored
+
 # How far an axis without a maximum is tried.
 UNBOUNDED = 24
 
@@ -49,7 +51,7 @@ def run(spec, point):
     """The output tensors, or the error."""
     args, kwargs = spec._call.inputs_at(point)
     try:
-        with torch.no_grad(), warnings.catch_warnings(action="ignore"):
+        with restored(spec._call.model), torch.no_grad(), warnings.catch_warnings(action="ignore"):
             result = spec._call.model(*args, **kwargs)
     except Exception as error:
         return error

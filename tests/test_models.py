@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import itertools
 import math
 import random
 import sys
@@ -10,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 import torch
-from eager_oracle import disagreements, every_point
+from eager_oracle import disagreements, every_point, value
 from torch import nn
 from torch.export import Dim
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
@@ -142,6 +143,99 @@ def derived_dims(m, x, y):
 @case("refuted", inputs=(torch.ones(3),) * 2, shapes=({0: B}, {0: N}))
 def one_example_for_two_inputs(m, x, y):
     return x + y
+
+
+# Loops that are too long for a path for each length
+
+LONG = ({1: Dim("n", min=1, max=30)},)
+
+
+@case("refuted", shapes=LONG, cell=nn.LSTMCell(4, 4), scale=torch.ones(27))
+def recurrence(m, x):
+    state, outputs, doubled = None, [], []
+    for t in range(x.shape[1]):
+        step = x[:, t] * m.scale[t]
+        state = m.cell(step, state)
+        outputs.append(state[0])
+        doubled.append(torch.cat(state, 0) + (doubled[-1] if t > 0 else 0))
+    outputs = torch.stack(outputs, dim=1)
+    return outputs + x, torch.cat(doubled)
+
+
+@case("refuted", shapes=LONG, table=torch.ones(12))
+def failure_in_the_middle_turns(m, x):
+    y = torch.zeros_like(x)
+    for t in range(1, x.shape[1], 2):
+        y[:, t] += m.table[min(t, x.shape[1] - t)]
+    return y
+
+
+def fails_in_one_turn(body):
+    """Each of these hides a count from a proof by induction."""
+    return case("refuted", shapes=LONG, table=torch.ones(9), seen={})(body)
+
+
+@fails_in_one_turn
+def counter_in_a_variable(m, x):
+    k = 0
+    for _ in range(x.shape[1]):
+        x, k = x * m.table[k], k + 1
+    return x
+
+
+@fails_in_one_turn
+def counter_in_a_table(m, x):
+    for _ in range(x.shape[1]):
+        m.seen["k"] = m.seen.get("k", 0) + 1
+        x = x * m.table[m.seen["k"]]
+    return x
+
+
+@fails_in_one_turn
+def counter_in_a_closure(m, x):
+    count = itertools.count()
+    for _ in range(x.shape[1]):
+        x = x * m.table[(lambda: next(count))()]
+    return x
+
+
+@fails_in_one_turn
+def counter_in_a_tensor(m, x):
+    k = torch.zeros((), dtype=torch.long)
+    for _ in range(x.shape[1]):
+        x = x * m.table[k.add_(1)]
+    return x
+
+
+@fails_in_one_turn
+def growing_tensor(m, x):
+    y = x[0, 0, :0]
+    for t in range(x.shape[1]):
+        y = torch.cat([y, x[0, t, :1]])
+    return y + m.table[: len(y)]
+
+
+@fails_in_one_turn
+def length_of_the_list(m, x):
+    rows = []
+    for t in range(x.shape[1]):
+        rows.append(x[:, t])
+    return m.table[len(rows)]
+
+
+@fails_in_one_turn
+def check_of_the_index(m, x):
+    for t in range(x.shape[1]):
+        torch._check(t != 7)
+    return x
+
+
+@fails_in_one_turn
+def branch_on_the_index(m, x):
+    for t in range(x.shape[1]):
+        if t == 7:
+            raise ValueError
+    return x
 
 
 # Layers
@@ -511,6 +605,19 @@ def test_compiled_parts_and_control_flow():
     assert valid(counted) == "n >= 3"
     assert valid(lambda m, x: torch.while_loop(lambda y: y.max() > 1, lambda y: (y / 2,), (x,))) == "True"
     assert valid(lambda m, x: torch.while_loop(lambda y: y.max() > 1, lambda y: (y[1:] / 2,), (x,))) is None
+
+
+def test_a_plain_loop_is_followed_for_every_length():
+    def scan(m, x):
+        state, states = x[:, 0], []
+        for t in range(x.shape[1]):
+            state = state + x[:, t]
+            states.append(state)
+        return torch.stack(states, 1)
+
+    spec = traced(Model(scan), shapes=({1: Dim("n")},), timeout=10)
+    assert spec.check().verdict == "proved"
+    assert value(spec.shapes()["output_0"]["shape"][1], {"n": 5000}) == 5000
 
 
 def test_a_meta_model_stands_for_the_real_one():

@@ -75,7 +75,7 @@ def _bare(value: Any, type_of: TypeOf) -> Any:
         return device_of(value)
     if isinstance(value, type) and value in _PYTHON_DTYPES:
         return _PYTHON_DTYPES[value]
-    if hasattr(value, "__array__") and getattr(value, "ndim", 0):
+    if hasattr(value, "__array__") and getattr(value, "shape", ()) != ():
         return _bare(value.tolist(), type_of) if value.dtype == object else type_of(torch.tensor(value))
     number = bare(value)
     if number is None and not isinstance(value, str | range):
@@ -93,7 +93,7 @@ def _as_size(x: TensorType) -> Any:
 
 def with_sizes(target: Target, args: list[Any], kwargs: dict[str, Any]) -> tuple[list[Any], dict[str, Any]]:
     """torch reads a 0-dim integer tensor where it wants a number. As few as need to be are read here."""
-    name, given = target.rule or "", {**dict(enumerate(args)), **kwargs}
+    name, given = target.rule or "", dict[int | str, Any]([*enumerate(args), *kwargs.items()])
     rules = overloads(name, method=target.is_method)
     try:
         calls.resolve(rules, name, args, kwargs)

@@ -26,6 +26,7 @@ from shapesmt.frontends.pytorch.numbers import (
     need,
     wrap,
 )
+from shapesmt.frontends.pytorch.session import current_run
 from shapesmt.frontends.pytorch.tensors import Symbolic
 from shapesmt.frontends.pytorch.watch import unwatched
 from shapesmt.spec import arithmetic, tracing
@@ -135,10 +136,8 @@ class _SymbolicRange(metaclass=_SymbolicBuiltin):
         return count
 
     def __iter__(self) -> Iterator[Any]:
-        turn = 0
-        while self._has_turn(turn):
-            yield self.start + turn * self.step
-            turn += 1
+        turns = current_run().turns(sys._getframe(1), self.length)
+        return (self.start + wrap(turn) * self.step for turn in turns)
 
     def __getitem__(self, index: Any) -> Any:
         return [*self][index]
@@ -169,7 +168,7 @@ def _real_function(name: str, value: Any) -> Any:
     return compute(lambda x: arithmetic.real_function(name, x, need), value)
 
 
-_PLAIN_TYPES = {
+_PLAIN_TYPES: dict[type, type] = {
     SymbolicInt: int,
     SymbolicFloat: float,
     SymbolicBool: bool,

@@ -6,10 +6,11 @@ import linecache
 import re
 import sys
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from types import FrameType
+from typing import Any, NoReturn
 
 from shapesmt.errors import Origin
 from shapesmt.frontends.promises import DATA_PROMISE, NO_DATA_FOUND, Promises, depends_on_data
@@ -39,6 +40,9 @@ _DATA_TURNS, _DATA_FORKS = 32, 600
 _RUNTIME_ERRORS = re.compile(r"view|reshape|expand|add|sub|mul|div|matmul|b?mm|linear|conv\dd|cat|stack")
 
 
+Stack = list[tuple[FrameType, int]]
+
+
 class Stopped(Interruption):
     """The trace ends here. `origin` is the line that has cost the most paths."""
 
@@ -48,6 +52,15 @@ class Stopped(Interruption):
 
 class OpFailure(RuntimeError):
     """What a model gets that catches the failure of an op."""
+
+
+@dataclass
+class Turn:
+    """A turn of a loop that stands for many. `refuse` gives that up."""
+
+    index: Term
+    refuse: Callable[[], NoReturn]
+    deferred: list[tuple[Bool, Message, Stack, Any]] = field(default_factory=list)
 
 
 class Explorer(Builder):
@@ -70,6 +83,7 @@ class Explorer(Builder):
         """Each run starts afresh, so that it meets the same forks."""
         self.provenance = Provenance()
         self._passed: dict[Bool, None] = {}
+        self.turn: Turn | None = None
         self._ways: Ways = ()
         self._path_of_ways: Bool = True
         self._counts: dict[object, Term] = {}
@@ -90,7 +104,7 @@ class Explorer(Builder):
             yield frame, frame.f_lineno
             frame = frame.f_back
 
-    def place(self, stack: list[tuple[FrameType, int]] | None = None) -> tuple[Origin, str]:
+    def place(self, stack: Stack | None = None) -> tuple[Origin, str]:
         """The innermost line of the model's own code, and the path of the innermost module."""
         self._module_paths = self._module_paths or {id(m): name for name, m in self._model.named_modules()}
         frames = [
@@ -104,20 +118,22 @@ class Explorer(Builder):
         file, line = own[0][0].f_code.co_filename, own[0][1]
         return Origin(self._shown_path(file), line, source=linecache.getline(file, line).rstrip("\n")), module
 
-    def _locate(self, stack: list[tuple[FrameType, int]] | None = None) -> str:
+    def _locate(self, stack: Stack | None = None) -> str:
         self.origin, module = self.place(stack)
         self.text = self.origin.source.strip() or self.op
         return module
 
-    def require(
-        self, demand: Bool, message: Message, stack: list[tuple[FrameType, int]] | None = None
-    ) -> None:
+    def require(self, demand: Bool, message: Message, stack: Stack | None = None) -> None:
         if demand in self._passed:  # a repeated layer cannot be the first to fail
             self._remember(self.require, demand, message)
             return
         if stack is None and demand is not True and (catch := self.catch()):
             self._remember(self.require, demand, message)
             self._caught(demand, message, catch)
+            return
+        if self.turn and not self.turn.index.variables.isdisjoint(variables_of(demand)):
+            self._remember(self.require, demand, message)
+            self.turn.deferred.append((demand, message, list(self._stack()), self.operands))
             return
         self._passed[demand] = None
         count, module = len(self.constraints.requirements), self._locate(stack)
@@ -130,6 +146,12 @@ class Explorer(Builder):
                 )
                 if added.when is self._path_of_ways:
                     self.ways[added] = self._ways
+
+    def require_deferred(self, turn: Turn) -> None:
+        for demand, message, stack, operands in turn.deferred:
+            self.operands = operands
+            self.require(demand, message, stack)
+        self.operands = ()
 
     def catch(self) -> Catch | None:
         """Which failures the model survives at this point."""
@@ -155,12 +177,16 @@ class Explorer(Builder):
         super().hazard(condition, message)
 
     def gap(self, condition: Bool, reason: str, doubts: Doubts = None) -> None:
+        if self.turn and condition is True:
+            self.turn.refuse()  # with a plain index, the rule may have an answer
         if condition is not False and self._is_new("place of gap", condition, reason, self.path):
             self._locate()
         super().gap(condition, reason, doubts)
 
     def outcome(self, lower: Int, upper: Int | None, subject: object = None, is_loose: bool = False) -> Term:
         """A subject is known only within a run, so across runs the order of drawing identifies an outcome."""
+        if self.turn:
+            self.turn.refuse()
         key = self.provenance.dated(subject)
         if subject is None or key not in self._counts:
             self._locate()
@@ -180,7 +206,12 @@ class Explorer(Builder):
                 self._answers[key] = bool(known) and self._solver.find(linked, quick=True) is None
         return self._answers[key]
 
+    def may_hold(self, condition: Bool) -> bool:
+        return condition if isinstance(condition, bool) else not self._is_ruled_out(condition)
+
     def _fork(self, conditions: list[Bool]) -> int:
+        if self.turn and depends_on_data(conditions[0]):
+            self.turn.refuse()
         earlier = self._forks.setdefault(tuple(self._path.choices), conditions)
         if earlier[0] is not conditions[0]:
             self.give_up(True, "the model takes other branches each time that it is run", self.place()[0])
@@ -207,8 +238,10 @@ class Explorer(Builder):
         """Whatever the path, these sizes are not known to work."""
         self.constraints.gaps.append(Gap(condition, reason, origin))
 
-    def promise(self, condition: Bool, path: Bool, stack: list[tuple[FrameType, int]] | None = None) -> None:
+    def promise(self, condition: Bool, path: Bool, stack: Stack | None = None) -> None:
         """The model checks its data, which is taken to pass; unless, at some size, no data can."""
+        if self.turn:
+            self.turn.refuse()
         possible, is_exact = self._promises.add(condition, path)
         here, self._path.taken = self._path.taken, path
         try:
@@ -225,9 +258,11 @@ class Explorer(Builder):
             if self._is_new("note on promises"):
                 self.constraints.notes.append(DATA_PROMISE.format(self.origin))
 
-    def raised(self, error: BaseException, stack: list[tuple[FrameType, int]]) -> None:
+    def raised(self, error: BaseException, stack: Stack) -> None:
         """The model's own Python raises on this path."""
         before, way = self.latest_fork
+        if self.turn:
+            self.turn.refuse()
         if blames_stand_in(error):
             origin = self.place(stack)[0]
             self.constraints.gaps.append(Gap(self.path, cannot_follow(error), origin))

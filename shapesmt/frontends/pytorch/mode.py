@@ -19,11 +19,14 @@ from shapesmt.frontends.pytorch.explorer import Explorer, OpFailure
 from shapesmt.frontends.pytorch.fallbacks import followed
 from shapesmt.frontends.pytorch.folding import can_fold, folded
 from shapesmt.frontends.pytorch.idioms import Idioms
+from shapesmt.frontends.pytorch.induction import Loops
+from shapesmt.frontends.pytorch.loop_syntax import JOINS
 from shapesmt.frontends.pytorch.names import Target, target_of
 from shapesmt.frontends.pytorch.operands import Operands
 from shapesmt.frontends.pytorch.session import Findings, Retrace
 from shapesmt.frontends.pytorch.source import owner_of
 from shapesmt.frontends.pytorch.special import ATTRIBUTES, READOUTS, SPECIAL
+from shapesmt.frontends.pytorch.state import Snapshot
 from shapesmt.frontends.pytorch.tensors import Symbolic
 from shapesmt.frontends.pytorch.watch import Watch, cannot_follow, unwatched
 from shapesmt.rules import calls
@@ -54,12 +57,16 @@ _GRAD = frozenset(
 
 
 class Run(TorchFunctionMode):  # type: ignore[misc]
-    def __init__(self, explorer: Explorer, findings: Findings, patches: Patches, watch: Watch) -> None:
+    def __init__(
+        self, explorer: Explorer, findings: Findings, patches: Patches, watch: Watch, snapshot: Snapshot
+    ) -> None:
         super().__init__()
         self.explorer, self.findings, self._patches, self._watch = explorer, findings, patches, watch
         self._constants = Constants(findings.plain_types)
         self._wants_grad: dict[int, tuple[Any, bool]] = {}
         self._idioms = Idioms(explorer.provenance)
+        self._loops = Loops(explorer, findings, watch, snapshot)
+        self.turns = self._loops.turns
         self.may_be_cached = False
         # Stand-ins that were made from no other. A cache with plain keys can keep these.
         self.roots: list[weakref.ref[Any]] = []
@@ -69,7 +76,7 @@ class Run(TorchFunctionMode):  # type: ignore[misc]
             raise Retrace
 
     def type_of(self, tensor: Any) -> TensorType:
-        return tensor.known if type(tensor) is Symbolic else self._real_type(tensor)  # type: ignore[no-any-return]
+        return tensor.known if type(tensor) is Symbolic else self._real_type(tensor)
 
     def _real_type(self, tensor: Any) -> TensorType:
         with private.without_modes():
@@ -94,6 +101,8 @@ class Run(TorchFunctionMode):  # type: ignore[misc]
         if not (given and type(given[0]) is Symbolic) and self._ours(
             can_fold, self._constants, func, target, given, args, kwargs
         ):
+            if target.writes or kwargs.get("inplace") or "out" in kwargs:
+                self._loops.note_write(None, None)
             return folded(self._constants, func, given, args, kwargs)
         self._watch.check()
         self.explorer.on_step()
@@ -135,6 +144,9 @@ class Run(TorchFunctionMode):  # type: ignore[misc]
         result = calls.apply(target.rule or "", ours, keywords, method=target.is_method)
         if target.name in Idioms.OPS:
             result = self._idioms.refined(target.name, ours, keywords, result)
+        elif target.name in JOINS and args:
+            dim = ours[1] if len(ours) > 1 else keywords.get("dim", keywords.get("axis", 0))
+            result = self._loops.lengthened(args[0], result, target.name, dim)
         if isinstance(result, TensorType) and args and isinstance(args[0], torch.Tensor):
             if target.writes or kwargs.get("inplace"):
                 self._retype(args[0], result)
@@ -147,6 +159,7 @@ class Run(TorchFunctionMode):  # type: ignore[misc]
         return wrapped
 
     def _retype(self, tensor: Any, known: TensorType) -> None:
+        self._loops.note_write(self.type_of(tensor), known)
         if type(tensor) is Symbolic:
             tensor.known = known
         else:

@@ -242,7 +242,7 @@ for _mode in ("floor", "ceil", "trunc"):
 
 
 class SymbolicInt(_StandIn, torch.SymInt):  # type: ignore[misc]
-    __class__ = property(lambda self: int)  # type: ignore[assignment]
+    __class__ = property(lambda self: int)
 
     def __index__(self) -> int:
         return int(self.plain())
@@ -255,14 +255,14 @@ class SymbolicInt(_StandIn, torch.SymInt):  # type: ignore[misc]
 
 
 class SymbolicFloat(_StandIn, torch.SymFloat):  # type: ignore[misc]
-    __class__ = property(lambda self: float)  # type: ignore[assignment]
+    __class__ = property(lambda self: float)
 
     def is_integer(self) -> Any:
         return self._compare("==", self._rounded("floor"))
 
 
 class SymbolicBool(_StandIn, torch.SymBool):  # type: ignore[misc]
-    __class__ = property(lambda self: bool)  # type: ignore[assignment]
+    __class__ = property(lambda self: bool)
 
     def __index__(self) -> int:
         return int(bool(self))

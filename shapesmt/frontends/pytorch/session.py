@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from types import FrameType
+from types import CodeType, FrameType
 from typing import Any, Protocol
 
 from shapesmt.frontends.pytorch.explorer import Explorer
 from shapesmt.frontends.pytorch.watch import Interruption
 from shapesmt.spec.tensor import TensorType
+from shapesmt.terms import Int
 
 
 class Retrace(Interruption):
@@ -22,6 +24,8 @@ class Findings:
 
     opaque_ops: set[Any] = field(default_factory=set)
     plain_types: dict[int, tuple[Any, TensorType]] = field(default_factory=dict)
+    # The loops, by function and line, that need a path for each length.
+    unrolled: set[tuple[CodeType, int]] = field(default_factory=set)
     branch_outlines: dict[object, object] = field(default_factory=dict)
 
 
@@ -33,6 +37,8 @@ class Session(Protocol):
     may_be_cached: bool
 
     def type_of(self, tensor: Any) -> TensorType: ...
+
+    def turns(self, frame: FrameType, length: Int) -> Iterator[Int]: ...
 
     def wants_symbolic_builtins(self, frame: FrameType) -> None: ...
 

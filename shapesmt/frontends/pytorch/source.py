@@ -40,7 +40,7 @@ def owner_of(file: str) -> Owner:
 
 
 @lru_cache(maxsize=1024)
-def _nodes(code: CodeType, file: str) -> tuple[ast.AST, ...] | None:
+def syntax_of(code: CodeType, file: str) -> tuple[ast.AST, ...] | None:
     """The syntax of one function, with the file's line numbers; None if there is no source."""
     lines, first = linecache.getlines(file), code.co_firstlineno
     last = max(end or first for _, end, _, _ in code.co_positions())
@@ -55,7 +55,7 @@ def _nodes(code: CodeType, file: str) -> tuple[ast.AST, ...] | None:
     return None
 
 
-def _holds(first: ast.stmt, last: ast.stmt, line: int) -> bool:
+def holds(first: ast.stmt, last: ast.stmt, line: int) -> bool:
     return first.lineno <= line <= (last.end_lineno or last.lineno)
 
 
@@ -91,11 +91,11 @@ def _caught_by(node: ast.Try | ast.With) -> Catch | None:
 
 @lru_cache(maxsize=4096)
 def _catch_at(code: CodeType, file: str, line: int) -> Catch | None:
-    nodes = _nodes(code, file)
+    nodes = syntax_of(code, file)
     if nodes is None:
         steps = [step.opname for step in dis.get_instructions(code)]
         return "some" if steps.count("PUSH_EXC_INFO") > steps.count("WITH_EXCEPT_START") else None
-    around = [n for n in nodes if isinstance(n, ast.Try | ast.With) and _holds(n.body[0], n.body[-1], line)]
+    around = [n for n in nodes if isinstance(n, ast.Try | ast.With) and holds(n.body[0], n.body[-1], line)]
     return next(filter(None, map(_caught_by, reversed(around))), None)
 
 
@@ -109,8 +109,8 @@ def catch_in(frame: FrameType) -> Catch | None:
 
 @lru_cache(maxsize=4096)
 def _is_message_at(code: CodeType, file: str, line: int) -> bool:
-    nodes = _nodes(code, file) or ()
-    around = [node for node in nodes if isinstance(node, ast.stmt) and _holds(node, node, line)]
+    nodes = syntax_of(code, file) or ()
+    around = [node for node in nodes if isinstance(node, ast.stmt) and holds(node, node, line)]
     match around[-1] if around else None:
         case ast.Raise():
             return True

@@ -71,6 +71,8 @@ class Snapshot:
     def add_globals_of(self, frame: FrameType) -> None:
         """What a function that is about to run can reach, besides its arguments."""
         code, namespace = frame.f_code, frame.f_globals
+        if owner_of(code.co_filename) != "user":
+            return
         for step in dis.get_instructions(code):
             if step.opname in ("STORE_GLOBAL", "DELETE_GLOBAL"):
                 before = namespace, namespace.get(step.argval, _ABSENT)
@@ -123,6 +125,14 @@ class Snapshot:
             self._add_generator(lambda: source.state, partial(setattr, source, "state"))
         elif getattr(value, "ndim", 0) and value.flags.writeable and value.nbytes <= _MAX_ARRAY_BYTES:
             self._undo.append(partial(value.__setitem__, ..., value.copy()))
+
+    def contents(self) -> list[object]:
+        """All that the containers hold now."""
+        found: list[object] = []
+        for container in (*self._empty, *(container for container, _ in self._saved)):
+            now = _contents(container)
+            found += [container, *now, *(now.values() if isinstance(now, dict) else ())]
+        return found
 
     def has_drawn(self) -> bool:
         """Whether a random number was drawn outside torch."""

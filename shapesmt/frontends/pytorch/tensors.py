@@ -101,7 +101,8 @@ class Symbolic(torch.Tensor):  # type: ignore[misc]
     def __iter__(self) -> Iterator[Any]:
         if not self.known.ndim:
             raise TypeError("a 0-dim tensor cannot be iterated over")
-        return iter(self.unbind(0))
+        rows: tuple[Any, ...] = self.unbind(0)
+        return iter(rows)
 
     def __repr__(self, **options: Any) -> str:
         if active.get() is not None and not makes_message(caller()):

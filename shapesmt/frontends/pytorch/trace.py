@@ -24,7 +24,6 @@ from shapesmt.frontends.pytorch.merging import merged
 from shapesmt.frontends.pytorch.mode import Run
 from shapesmt.frontends.pytorch.numbers import wrap
 from shapesmt.frontends.pytorch.session import Findings, Retrace, active
-from shapesmt.frontends.pytorch.source import owner_of
 from shapesmt.frontends.pytorch.state import Snapshot, function_caches, restored
 from shapesmt.frontends.pytorch.tensors import Symbolic
 from shapesmt.frontends.pytorch.watch import Watch
@@ -108,8 +107,7 @@ class _Trace:
     def _prepare(self, frame: FrameType) -> None:
         """A function of the model is about to run for the first time."""
         self._patches.hide_stand_ins(frame)
-        if owner_of(frame.f_code.co_filename) == "user":
-            self._snapshot.add_globals_of(frame)
+        self._snapshot.add_globals_of(frame)
 
     def _input(self, run: Run, given: Input) -> Any:
         if not isinstance(given.example, torch.Tensor):
@@ -128,7 +126,7 @@ class _Trace:
         explorer = self._explorer
         explorer.start_run()
         explorer.op = "an input"
-        run = Run(explorer, self._findings, self._patches, self._watch)
+        run = Run(explorer, self._findings, self._patches, self._watch, self._snapshot)
         token = active.set(run)
         try:
             outputs = self._forward(run)

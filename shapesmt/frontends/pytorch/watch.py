@@ -14,7 +14,8 @@ from shapesmt.frontends.pytorch.source import owner_of
 from shapesmt.spec import tracing
 from shapesmt.spec.builder import PathEnds
 
-P, T = ParamSpec("P"), TypeVar("T")
+P = ParamSpec("P")
+T = TypeVar("T")
 # From 3.12, each switch has Python instrument all code again, which costs more than it saves.
 _PAUSES = sys.version_info < (3, 12)
 _OF_STAND_INS = re.compile(r"Symbolic|Sym(Int|Float|Bool)|shapesmt|numpy\.object_|dtype\('O'\)|is read-only")
@@ -45,6 +46,7 @@ class Watch:
         # By id: a code object, kept so that the id stays its own, and whether it can catch.
         self._seen: dict[int, tuple[CodeType, bool]] = {}
         self._imports = 0
+        self._called: list[CodeType] | None = None
         self.outer = sys.gettrace()
         # What has ended this run, even if the model or C++ has swallowed it.
         self.ending: BaseException | None = None
@@ -57,6 +59,15 @@ class Watch:
             yield
         finally:
             sys.settrace(before)
+
+    @contextmanager
+    def listing_code(self) -> Iterator[list[CodeType]]:
+        """The model's functions that are called inside."""
+        self._called = called = []
+        try:
+            yield called
+        finally:
+            self._called = None if self._called is called else self._called
 
     def check(self) -> None:
         if self.ending is not None:
@@ -76,6 +87,8 @@ class Watch:
             seen = self._seen[id(code)] = code, is_models and bool(code.co_exceptiontable)
             if is_models:
                 self._on_new_code(frame)
+        if self._called is not None and owner_of(code.co_filename) != "library":
+            self._called.append(code)
         if seen[1] and not self._is_real:
             frame.f_trace_lines = False
             return self._in_handler
