@@ -487,6 +487,34 @@ def identity_of_tensors(m, x):
     return needs_six(x) if x.float() is x and x.contiguous() is x and x.relu_() is x and x + 0 is not x else x
 
 
+@case("refuted")
+def identity_of_a_bool(m, x):
+    return needs_six(x) if (x > -9).any().item() is True else x
+
+
+@case("refuted")
+def write_through_numpy(m, x):
+    array = np.zeros(1, dtype=np.int64)
+    index = torch.from_numpy(array)
+    first = x[:, index]
+    array[0] = 3
+    return first + x[:, index]
+
+
+@case("inference mode")
+def write_after_inference_mode(m, x):
+    with torch.inference_mode():
+        y = x + 1
+    return y.add_(1)
+
+
+@case("refuted")
+def older_spellings(m, x):
+    with torch.profiler.record_function("step"):
+        noise = torch.distributions.Normal(x.new(x.shape[1], 4).zero_(), 1.0).sample()
+    return (x + noise)[:, torch.arange(x.shape[1]).tolist()[2]]
+
+
 @case("random numbers")
 def python_random(m, x):
     return x if random.random() < 2 else needs_six(x)

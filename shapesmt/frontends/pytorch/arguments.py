@@ -19,7 +19,7 @@ from shapesmt.rules.registry import overloads
 from shapesmt.rules.signatures import NotCovered
 from shapesmt.spec.dtypes import INTEGERS
 from shapesmt.spec.tensor import TensorType, map_tensors, tensors_in
-from shapesmt.spec.tracing import unknown
+from shapesmt.spec.tracing import concrete, unknown
 
 TypeOf = Callable[[Any], TensorType]
 _PLAIN = frozenset((int, float, bool, complex, str, type(None), type(...)))
@@ -108,6 +108,12 @@ def with_sizes(target: Target, args: list[Any], kwargs: dict[str, Any]) -> tuple
     except SpecError:
         pass  # the call may yet fit, once it is respelled
     return args, kwargs
+
+
+def with_plain_shape(x: TensorType) -> Any:
+    """With a path for each shape that it can have."""
+    shape = [concrete(size, "the length of this list") for size in x.shape]
+    return x if all(type(size) is int for size in x.shape) else calls.apply("reshape", [x, shape], {})
 
 
 def for_model(result: Any, *, as_list: bool = False) -> Any:

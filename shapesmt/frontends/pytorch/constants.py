@@ -47,7 +47,7 @@ class Constants:
         self.with_grad: set[TensorType] = set()
 
     def type_of(self, tensor: Any) -> TensorType:
-        if id(tensor) not in self._types:
+        if id(tensor) not in self._types or self._may_differ(tensor):
             storage, provenance = (
                 private.storage_of(tensor) if tensor.layout is torch.strided else 0,
                 running.get().provenance,
@@ -64,6 +64,11 @@ class Constants:
             self._types[id(tensor)] = tensor, known
             self.with_grad.update([known] * tensor.requires_grad)
         return self._types[id(tensor)][1]
+
+    def _may_differ(self, tensor: Any) -> bool:
+        """numpy can write to memory that it shares, unseen. Such memory cannot be resized."""
+        is_shared = not tensor.is_floating_point() and not tensor.untyped_storage().resizable()
+        return is_shared and not self.is_changed(tensor)
 
     def update(self, tensor: Any, known: TensorType) -> None:
         """An op has written to it, in the trace only."""

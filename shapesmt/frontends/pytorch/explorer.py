@@ -267,7 +267,10 @@ class Explorer(Builder):
             origin = self.place(stack)[0]
             self.constraints.gaps.append(Gap(self.path, cannot_follow(error), origin))
             raise PathEnds(failed=False)
-        is_deliberate = self.place(stack)[0].source.lstrip().startswith(("raise", "assert"))
+        frame, line = stack[0]
+        is_deliberate = (
+            linecache.getline(frame.f_code.co_filename, line).lstrip().startswith(("raise", "assert"))
+        )
         if depends_on_data(way) and is_deliberate:
             self.promise(negate(way), before, stack)
         cause = " ".join(str(error).split())[:300]

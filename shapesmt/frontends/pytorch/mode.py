@@ -12,7 +12,14 @@ from torch.overrides import TorchFunctionMode
 
 from shapesmt.errors import SpecError
 from shapesmt.frontends.pytorch import private
-from shapesmt.frontends.pytorch.arguments import can_be_size, collect, for_model, for_rule, with_sizes
+from shapesmt.frontends.pytorch.arguments import (
+    can_be_size,
+    collect,
+    for_model,
+    for_rule,
+    with_plain_shape,
+    with_sizes,
+)
 from shapesmt.frontends.pytorch.builtins import Patches
 from shapesmt.frontends.pytorch.constants import Constants
 from shapesmt.frontends.pytorch.explorer import Explorer, OpFailure
@@ -137,6 +144,8 @@ class Run(TorchFunctionMode):  # type: ignore[misc]
         if torch.is_autocast_enabled("cpu") or torch.get_default_dtype() is not torch.float32:
             unknown("the rules do not cover autocast, or a default dtype other than float32")
         ours, keywords = for_rule(args, kwargs, self._constants.type_of)
+        if target.name == "tolist":
+            ours[0] = with_plain_shape(ours[0])
         tensors = list(tensors_in([*ours, *keywords.values()]))
         if any(map(can_be_size, tensors)):
             ours, keywords = with_sizes(target, ours, keywords)
@@ -161,6 +170,8 @@ class Run(TorchFunctionMode):  # type: ignore[misc]
     def _retype(self, tensor: Any, known: TensorType) -> None:
         self._loops.note_write(self.type_of(tensor), known)
         if type(tensor) is Symbolic:
+            if not torch.is_inference_mode_enabled() and tensor.is_inference():
+                unknown("{op} writes to a tensor that was made in inference mode")
             tensor.known = known
         else:
             self._constants.update(tensor, known)

@@ -21,7 +21,7 @@ import torch
 from shapesmt.errors import LimitError, SpecError
 from shapesmt.frontends.promises import depends_on_data
 from shapesmt.frontends.pytorch.session import active, current_run
-from shapesmt.frontends.pytorch.source import OURS, makes_message
+from shapesmt.frontends.pytorch.source import OURS, makes_message, tests_identity
 from shapesmt.frontends.pytorch.watch import unwatched
 from shapesmt.spec import arithmetic, tracing
 from shapesmt.spec.arithmetic import Scalar
@@ -53,7 +53,8 @@ def wrap(value: Any) -> Any:
         return value
     if isinstance(value, Formula):
         # Only a condition on data waits, since `torch._check` makes a promise of it.
-        return SymbolicBool(value) if depends_on_data(value) else _branch(value)
+        waits = depends_on_data(value) and not tests_identity(caller().f_code)
+        return SymbolicBool(value) if waits else _branch(value)
     return SymbolicInt(value) if isinstance(value, Term) else SymbolicFloat(value)
 
 
@@ -295,6 +296,12 @@ class _Node:
         return self._number.plain()
 
     guard_float = int_ = guard_int
+
+    def is_int(self) -> bool:
+        return type(self._number) is SymbolicInt
+
+    def is_float(self) -> bool:
+        return type(self._number) is SymbolicFloat
 
     def is_nested_int(self) -> bool:
         return False

@@ -18,6 +18,7 @@ without_modes = torch._C.DisableTorchFunction
 Operator = (torch._ops.OpOverload, torch._ops.OpOverloadPacket)
 HigherOrderOperator = torch._ops.HigherOrderOperator
 CustomCode = (*Operator, HigherOrderOperator)
+all_true = (torch._is_all_true, torch.Tensor._is_all_true)
 can_replace_data = torch._has_compatible_shallow_copy_type
 
 
@@ -94,6 +95,10 @@ def python_body(op: Any) -> Any:
     definition = OPDEFS.get("::".join(operator_name(op)))
     # A kernel that is registered later may take the first one's place on the CPU.
     return definition._init_fn if definition and list(definition._backend_fns) in ([None], ["cpu"]) else None
+
+
+def is_profiling(op: Any) -> bool:
+    return isinstance(op, Operator) and operator_name(op)[0] == "profiler"
 
 
 def writes_arguments(op: Any) -> bool:

@@ -8,8 +8,7 @@ import traceback
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import cached_property, partial
-from types import FrameType
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import torch
@@ -20,7 +19,7 @@ from shapesmt.frontends.pytorch.call import ExportCall, Input, memory_order
 from shapesmt.frontends.pytorch.eager import without_compiler
 from shapesmt.frontends.pytorch.real_modes import MAX_ELEMENTS, Guarded, OnMeta, TooCostly
 from shapesmt.frontends.pytorch.source import owner_of
-from shapesmt.frontends.pytorch.state import Snapshot, function_caches, restored
+from shapesmt.frontends.pytorch.state import function_caches, restored
 from shapesmt.frontends.pytorch.watch import Watch
 from shapesmt.smt import Deadline
 from shapesmt.terms import evaluate
@@ -149,7 +148,7 @@ class Replayer:
                 torch.no_grad(),
                 without_compiler(),
                 warnings.catch_warnings(action="ignore"),
-                Watch(partial(_save_globals, snapshot), is_real=True).running(),
+                Watch(snapshot.add_globals_of, is_real=True).running(),
             ):
                 yield
         finally:
@@ -180,11 +179,6 @@ class Replayer:
         users = (origin for origin, (file, _) in zip(stack, frames, strict=True) if owner_of(file) == "user")
         message = " ".join(str(error).partition("\nException raised from")[0].split())
         return Failure(type(error).__name__, message[:_MAX_MESSAGE], stack, next(users, None))
-
-
-def _save_globals(snapshot: Snapshot, frame: FrameType) -> None:
-    if owner_of(frame.f_code.co_filename) == "user":
-        snapshot.add_globals_of(frame)
 
 
 def _is_tensor(given: Input) -> bool:

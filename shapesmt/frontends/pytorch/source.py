@@ -9,6 +9,7 @@ import linecache
 import re
 import sysconfig
 from functools import lru_cache
+from itertools import pairwise
 from pathlib import Path
 from types import CodeType, FrameType
 from typing import Literal
@@ -130,3 +131,10 @@ def makes_message(frame: FrameType) -> bool:
     """Whether text that is made here is only raised or printed, so that it cannot steer the model."""
     code = frame.f_code
     return owner_of(code.co_filename) == "library" or _is_message_at(code, code.co_filename, frame.f_lineno)
+
+
+@lru_cache(maxsize=1024)
+def tests_identity(code: CodeType) -> bool:
+    """Whether it has an `is True` or an `is False`, which only a real bool passes."""
+    pairs = pairwise(dis.get_instructions(code))
+    return any(type(first.argval) is bool and second.opname == "IS_OP" for first, second in pairs)

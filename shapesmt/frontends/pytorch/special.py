@@ -20,6 +20,15 @@ def _assert(condition: Any, message: str = "") -> None:
     torch._check(condition.item() != 0 if isinstance(condition, torch.Tensor) else condition, lambda: message)
 
 
+def _new(x: Any, *args: Any) -> Any:
+    """The old constructor, which takes sizes or data."""
+    if len(args) == 1 and isinstance(args[0], list):
+        return x.new_tensor(args[0])
+    if not all(isinstance(size, int | torch.Size) for size in args):
+        tracing.unknown("new has a rule only for sizes, or a list of data")
+    return x.new_empty(*args or (0,))
+
+
 SPECIAL: dict[Any, Callable[..., Any]] = {
     torch.sym_max: partial(compute, partial(arithmetic.extreme, "max")),
     torch.sym_min: partial(compute, partial(arithmetic.extreme, "min")),
@@ -30,6 +39,8 @@ SPECIAL: dict[Any, Callable[..., Any]] = {
     torch.sym_sum: sum,
     torch._assert: _assert,
     torch._assert_async: _assert,
+    torch.Tensor.new: _new,
+    **dict.fromkeys(private.all_true, torch.all),
     private.can_replace_data: lambda a, b: True,
 }
 

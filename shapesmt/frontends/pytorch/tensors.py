@@ -38,6 +38,7 @@ def _torch_device(name: str) -> Any:
 
 class Symbolic(torch.Tensor):  # type: ignore[misc]
     known: TensorType
+    __class__ = property(lambda self: torch.Tensor)
     __torch_function__ = private.no_torch_function
 
     def __new__(cls, known: TensorType) -> Any:
