@@ -202,6 +202,8 @@ def test_derived_dims_and_equal_axes(saved):
 
 @pytest.mark.parametrize("strict", [False, True])
 def test_nested_inputs(strict, saved):
+    torch.serialization.add_safe_globals([Pair])
+
     class Nested(nn.Module):
         def forward(self, batch, *rest, scale, Last):
             return torch.cat([batch["Ids"], batch["pair"].right, rest[0], Last]).view(2, -1) * scale
@@ -212,7 +214,7 @@ def test_nested_inputs(strict, saved):
     program = torch.export.export(
         Nested(), args, {"scale": 0.5, "Last": x + 4}, dynamic_shapes=shapes, strict=strict
     )
-    report = shapesmt.load(saved(program)).check()
+    report, _ = compare(saved(program))
     assert set(report.counterexample) == {"batch_Ids_0", "batch_pair_right_0", "rest_0_0", "Last_0"}
     assert sum(report.counterexample.values()) == 9 and not report.result.undecided
 
@@ -266,6 +268,15 @@ def test_guards_need_example_inputs(saved):
     torch.export.load(path).module()(torch.ones(7, 6))
     report = shapesmt.load(path).check()
     assert report.verdict == "unknown" and "skips its guard x_0 != 7" in str(report)
+
+
+def test_fewer_results_than_the_program_takes(saved):
+    program = exported(lambda m, x, y: x.chunk(4)[0], RANGED, (torch.randn(8, 6),))
+    program.example_inputs = None
+    path = saved(program)
+    assert "chunk gives 2 results, but the program takes 4" in str(shapesmt.load(path).check())
+    with pytest.raises(IndexError):
+        torch.export.load(path).module()(torch.ones(2, 6))
 
 
 @torch.library.custom_op("archives::halve", mutates_args=())

@@ -147,5 +147,5 @@ def _leaves(pattern: Any, value: Any) -> list[Any]:
     if not any(refs_in(pattern)):
         return []
     if len(value) < len(pattern):
-        fail("the program takes {} results from {op}, which gives only {}", len(pattern), len(value))
+        fail("{op} gives {} results, but the program takes {}", len(value), len(pattern))
     return [leaf for part, item in zip(pattern, value, strict=False) for leaf in _leaves(part, item)]
