@@ -35,7 +35,6 @@ class Report:
     error: SpecError | None = None
     # For a model: the code to declare instead.
     torch_dims: list[str] | None = None
-    torch_dims: list[str] = field(default_factory=list)
     model_export: ModelExport | None = None
 
     @staticmethod
