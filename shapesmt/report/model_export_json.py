@@ -56,6 +56,7 @@ def export_object(export: ModelExport) -> dict[str, Any]:
         "accepts_wrongly": export.accepts_wrongly,
         "guards": [*map(_guard, export.guards)],
         "fixes": [*map(_fix, export.fixes)],
+        "complete": export.is_complete,
         "code_changes": [*map(_remark, export.code_changes)],
         "notes": [*map(_remark, export.notes)],
     }

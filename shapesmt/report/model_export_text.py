@@ -54,6 +54,8 @@ def headline(export: ModelExport) -> str:
         if export.share is None:
             return "it succeeds"
         return f"it succeeds, {'but' if export.falls_short else 'and'} serves {_amount(export.share)}"
+    if not export.fixes and not export.is_complete:
+        return "it fails, and no fix was verified in time"
     if not export.fixes:
         return "it fails" + ", and only a code change helps" * bool(export.code_changes)
     count = len(export.fixes)

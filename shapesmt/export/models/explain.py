@@ -73,7 +73,11 @@ class _Explainer:
             if found.succeeds and self._example is not None:
                 program = search.keep(search.declared, own, self._example)
             search.run()
-        found.exports = len(search.attempts)
+            found.is_complete = True
+        if self._call.exporter != "torch.export.export":
+            found.notes.append(
+                Remark(f"This is about torch.export.export; {self._call.exporter} was not run.")
+            )
         deadline = space.solver.deadline
         with progress.step("describing the fixes"), deadline.extended(_GRACE):
             self._list_fixes()
@@ -175,7 +179,10 @@ class _Explainer:
             found.guards.append(data_cause(export.question, export, self._constraints, space))
         if not space.pool or (found.fixes and found.fixes[-1].together.first_lost is None):
             return
-        blocking = [g for g in found.guards if g.matters and g.remedy]
+        # A search that was cut off does not show that other Dims cannot help.
+        blocking = [
+            g for g in found.guards if g.matters and g.remedy and (found.is_complete or g.first_break is None)
+        ]
         blocking.sort(key=lambda g: (g.cause != "data-dependent", -g.loses))
         found.code_changes = [Remark(g.remedy, g.origin) for g in {g.origin: g for g in blocking}.values()]
 

@@ -15,6 +15,12 @@ if TYPE_CHECKING:
 
 DEFERRED = "prefer_deferred_runtime_asserts_over_guards"
 _BOUND_NAMES = ("Dim", "options", "dynamic_shapes")
+_LOOP_SETUP = [
+    "# Until rnn_loops.close(), torch traces RNNs as loops of any length. Such a program cannot be trained.",
+    "import contextlib",
+    "from torch.export import _patches",
+    "rnn_loops = contextlib.ExitStack()",
+]
 
 
 @dataclass
@@ -26,6 +32,8 @@ class Plan:
     hints: dict[Var, str] = field(default_factory=dict)
     derived: dict[Var, Int] = field(default_factory=dict)
     options: dict[str, Any] = field(default_factory=dict)
+    # The kinds of RNN, "lstm" or "gru", to trace as a while_loop, which keeps their length open.
+    loops: tuple[str, ...] = ()
 
     @property
     def ranges(self) -> Bool:
@@ -69,7 +77,13 @@ class Plan:
         ]
         lines += [f"{name(term_of(v))} = {name(form)}" for v, form in self.derived.items()]
         lines.append(f"dynamic_shapes = {shapes}")
-        return "\n".join(lines + [f"options = {self.options!r}"] * bool(self.options))
+        lines += [f"options = {self.options!r}"] * bool(self.options)
+        lines += _LOOP_SETUP * bool(self.loops)
+        lines += [
+            f"rnn_loops.enter_context(_patches.register_{kind}_while_loop_decomposition())"
+            for kind in self.loops
+        ]
+        return "\n".join(lines)
 
     def _hint(self, v: Var, low: int | None, high: int | None) -> str:
         is_free = low in (0, 1) and high is None

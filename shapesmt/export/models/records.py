@@ -73,7 +73,8 @@ class ModelExport:
     # The lines that keep any program from serving the remaining sizes.
     code_changes: list[Remark] = field(default_factory=list)
     notes: list[Remark] = field(default_factory=list)
-    exports: int = 0
+    # Whether the search for fixes ended by itself, and not by a limit.
+    is_complete: bool = False
 
     @property
     def falls_short(self) -> bool:

@@ -34,7 +34,8 @@ _TIME_SHARE = 0.9
 class Attempt:
     export: Export
     example: Point | None
-    is_strict: bool
+    # Whether it was strict, and which RNNs it traced as loops. Another tracer meets other guards.
+    tracer: tuple[bool, tuple[str, ...]]
     # torch needs no guard for what the ranges of named Dims imply.
     ranges: Bool
 
@@ -52,6 +53,8 @@ class Search:
         # What earlier fixes turned out to need.
         self._options: dict[str, Any] = {}
         self._needs_hints = self._has_switched_tracer = False
+        self._loops: tuple[str, ...] = ()
+        self._has_tried_loops = False
         self._static: set[Var] = set()
         self._quickest = 0.0
 
@@ -72,7 +75,7 @@ class Search:
         )
         self._needs_hints |= result.ending == "cut short"  # a second try would cost too much
         self.attempts.append(
-            Attempt(result, plan.example or self._example, self._is_strict(plan.options), named)
+            Attempt(result, plan.example or self._example, (self._is_strict(plan.options), plan.loops), named)
         )
         return result
 
@@ -100,7 +103,8 @@ class Search:
                 self._left = both(self._left, negate(self._predicted(point)[0]))
 
     def _traces(self) -> list[Attempt]:
-        return [attempt for attempt in self.attempts if attempt.is_strict == self._is_strict(self._options)]
+        tracer = self._is_strict(self._options), self._loops
+        return [attempt for attempt in self.attempts if attempt.tracer == tracer]
 
     def _next_example(self) -> Point | None:
         """A plain, cheap size among the most sizes that nothing known so far tells apart."""
@@ -192,7 +196,13 @@ class Search:
             elif span.min == 2 != span.max and span.step == 1 and whole.min == 1 and not self.programs:
                 spans[v] = span._replace(min=1)  # torch treats the two alike, and this one is the user's
         hints = dict(self.declared.hints)
-        plan = Plan(spans, None if point == self._example else point, hints, options=dict(self._options))
+        plan = Plan(
+            spans,
+            None if point == self._example else point,
+            hints,
+            options=dict(self._options),
+            loops=self._loops,
+        )
         if self._needs_hints:
             return self._with_hints(plan)
         plan.derived = self._derived(region, {v: span for v, span in spans.items() if v not in hints})
@@ -235,24 +245,25 @@ class Search:
         return False
 
     def _serve(self, point: Point) -> None:
-        from shapesmt.frontends.pytorch.exporting import program_arguments
+        from shapesmt.frontends.pytorch.exporting import pasted
 
         tried: list[str] = []
         latest = next((a.export for a in reversed(self._traces()) if a.example == point), None)
         plan: Plan | None = self._plan(point)
         has_broken_down = latest is not None and latest.ending in ("data", "error")
-        if latest is not None:
-            plan = self._after(latest, point, tried)
+        own = self.attempts[0].export
+        if latest is not None or (len(self.attempts) == 1 and any(g.asker == "rnn" for g in own.guards)):
+            plan = self._after(latest or own, point, tried)
         while plan is not None and len(tried) < _MAX_TRIES:
             tried.append(plan.code(self._call))
-            export = self.export(plan, program_arguments(tried[-1], self._call)[0])
+            with pasted(tried[-1], self._call) as shapes:
+                export = self.export(plan, shapes)
             if export.ending == "out of time":
                 raise OutOfTime("an export did not end within the time limit")
             if export.ending == "exported":
                 self._options = plan.options
-                self._needs_hints = (
-                    sum(a.export.ending == "constraints" for a in self.attempts[1:]) >= _MAX_REJECTIONS
-                )
+                rejected = [a for a in self.attempts[1:] if a.export.ending == "constraints"]
+                self._needs_hints |= len(rejected) >= _MAX_REJECTIONS
                 self._static |= self._specialized(point)
                 if has_broken_down and plan.spans == {
                     v: s._replace(max=s.min) for v, s in plan.spans.items()
@@ -272,15 +283,19 @@ class Search:
 
     def _after(self, failed: Export, point: Point, tried: list[str]) -> Plan | None:
         """The next remedy. Named Dims come before hints, and fewer options before more."""
-        is_strict = self._is_strict(self._options)
-        # The strict tracer keeps an RNN's length open, and each tracer handles code that the other cannot.
-        has_rnn = not is_strict and any(guard.asker == "rnn" for guard in failed.guards)
-        if (has_rnn or (failed.ending == "error" and not self.programs)) and not self._has_switched_tracer:
-            self._has_switched_tracer, self._options = True, {"strict": not is_strict}
+        from shapesmt.frontends.pytorch.exporting import rnn_kinds
+
+        if not self._has_tried_loops and any(guard.asker == "rnn" for guard in failed.guards):
+            self._has_tried_loops, self._loops = True, rnn_kinds(self._call)
             return self._plan(point)
-        if failed.ending == "error" and "strict" in self._options and not self.programs:
+        if failed.ending in ("data", "error") and self._loops and not self.programs:
+            self._loops = ()
+            return self._plan(point)
+        if failed.ending == "error" and not self.programs:
+            if not self._has_switched_tracer:  # each tracer handles code that the other cannot
+                self._has_switched_tracer, self._options = True, {"strict": not self._is_strict({})}
+                return self._plan(point)
             self._options = {}
-            failed = next((a.export for a in reversed(self._traces()) if a.example == point), failed)
         fresh = self._plan(point)
         if failed.ending in ("data", "error"):
             sizes = zip(fresh.spans.items(), point, strict=True)

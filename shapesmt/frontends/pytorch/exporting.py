@@ -8,7 +8,8 @@ import re
 import sys
 import time
 import traceback
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -70,8 +71,17 @@ def check_options(call: ExportCall) -> None:
         raise SpecError(f"torch.export.export has no option `{name}`{did_you_mean(name, known)}", call.origin)
 
 
-def program_arguments(code: str, call: ExportCall) -> tuple[Any, dict[str, Any]]:
-    """Runs a fix's code, so that what is verified is what the user will paste."""
+def rnn_kinds(call: ExportCall) -> tuple[str, ...]:
+    """The RNNs of the model that torch can trace as loops."""
+    kinds = {"lstm": torch.nn.LSTM, "gru": torch.nn.GRU}
+    return tuple(
+        name for name, kind in kinds.items() if any(isinstance(m, kind) for m in call.model.modules())
+    )
+
+
+@contextmanager
+def pasted(code: str, call: ExportCall) -> Iterator[Any]:
+    """Gives the `dynamic_shapes` of a fix's code, so that what is verified is what the user will paste."""
     tuples = {}
 
     def note(value: Any) -> bool:
@@ -82,7 +92,12 @@ def program_arguments(code: str, call: ExportCall) -> tuple[Any, dict[str, Any]]
     private.tree_leaves(call.named_inputs, is_leaf=note)
     scope: dict[str, Any] = {**tuples, "Dim": torch.export.Dim}
     exec(code, scope)
-    return scope["dynamic_shapes"], scope.get("options", {})
+    watching.forget_rnn_kernels()
+    try:
+        with scope.get("rnn_loops", nullcontext()):
+            yield scope["dynamic_shapes"]
+    finally:
+        watching.forget_rnn_kernels()
 
 
 def _copy(given: Input) -> Any:

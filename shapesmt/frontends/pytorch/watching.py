@@ -85,6 +85,12 @@ def stack_within(outermost: FrameType) -> list[tuple[str, int, str]]:
     return frames
 
 
+def forget_rnn_kernels() -> None:
+    """torch caches an op's kernel, and does not notice when its loop patch is put in or taken out."""
+    for op in (torch.ops.aten.lstm.input, torch.ops.aten.gru.input):
+        op._dispatch_cache.clear()
+
+
 def input_checks(program: Any) -> list[tuple[Any, int, int | None]]:
     """(symbol, least, greatest) as `program.module()` tests them. It tests no minimum below 3."""
     return [
