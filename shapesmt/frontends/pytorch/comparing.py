@@ -9,6 +9,7 @@ import torch
 
 from shapesmt.frontends.pytorch import private
 from shapesmt.frontends.pytorch.call import ExportCall
+from shapesmt.frontends.pytorch.eager import without_compiler
 from shapesmt.frontends.pytorch.interrupts import silence
 from shapesmt.frontends.pytorch.real_modes import Guarded, TooCostly
 from shapesmt.frontends.pytorch.state import restored
@@ -49,7 +50,7 @@ def compare(call: ExportCall, program: Any, sizes: Mapping[str, int], deadline: 
 
 def _outputs(call: ExportCall, module: Any, sizes: Mapping[str, int], deadline: Deadline) -> list[Any] | None:
     """Each run starts from the same buffers and the same random state."""
-    with silence(), restored(module, call.args, call.kwargs), torch.no_grad(), private.eager():
+    with silence(), restored(module, call.args, call.kwargs), torch.no_grad(), without_compiler():
         mode = _GuardedProgram(_BUDGET, deadline)
         try:
             args, kwargs = call.inputs_at(sizes)
