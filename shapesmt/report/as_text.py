@@ -10,7 +10,14 @@ from shapesmt.lattice.types import options_text
 from shapesmt.report import export_text, model_export_text
 from shapesmt.report.page import Page, clipped
 from shapesmt.report.report import Report
-from shapesmt.report.wording import counted, log_limits, place_text, redeclaration, replay_lines
+from shapesmt.report.wording import (
+    counted,
+    log_limits,
+    place_text,
+    redeclaration,
+    replay_lines,
+    with_short_places,
+)
 from shapesmt.spec.choices import label_text
 
 _MAX_PLACES = 5
@@ -149,9 +156,11 @@ def _remarks(page: Page, report: Report) -> None:
     page.gap()
     explained = {diagnosis.origin for diagnosis in report.log.diagnoses} if report.log else set()
     for label, remarks in (("unknown", report.result.undecided), ("note", report.result.notes)):
-        for text, origin in remarks:
+        for text, origin in dict.fromkeys(remarks):
             if origin not in explained:
-                page.labelled(label, text, place=origin and place_text(origin))
+                page.labelled(
+                    label, text if origin else with_short_places(text), place=origin and place_text(origin)
+                )
                 if origin:
                     page.quote(origin)
     if limits := log_limits(report):

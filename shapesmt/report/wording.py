@@ -73,6 +73,10 @@ def place_text(place: object) -> str:
     return re.sub(r"^.*[/\\](?:site|dist)-packages[/\\]", "", str(place))
 
 
+def with_short_places(text: str) -> str:
+    return " ".join(map(place_text, text.split(" ")))
+
+
 def log_limits(report: Report) -> list[str]:
     """What a log cannot tell."""
     log = report.log
