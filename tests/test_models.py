@@ -295,6 +295,20 @@ def logarithmic_buckets(m, x):
     return m.table(torch.where(distance < 2, distance, far.clamp(max=3)))
 
 
+@case("proved", inputs=(torch.randn(2, 5, 4), torch.ones(2, 5, dtype=torch.long)), shapes=({1: N}, {1: N}))
+def sign_of_a_float_mask(m, x, mask):
+    bias = torch.where(F.pad(mask, (0, 1)) > 0, torch.tensor(0.0), -1e9)[:, :-1]
+    bias[mask == 2] = 1e9
+    return needs_six(x) if (bias > 0).any() else x + bias[..., None]
+
+
+@case("refuted")
+def sign_of_a_changed_mask(m, x):
+    bias = torch.where(x > 0, 0.0, -1.0)
+    bias.view(-1).add_(2)
+    return needs_six(x) if (bias > 0).any() else x
+
+
 @dataclass
 class Cache:
     keys: torch.Tensor

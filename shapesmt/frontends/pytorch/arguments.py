@@ -19,7 +19,7 @@ from shapesmt.rules.registry import overloads
 from shapesmt.rules.signatures import NotCovered
 from shapesmt.spec.dtypes import INTEGERS
 from shapesmt.spec.tensor import TensorType, map_tensors, tensors_in
-from shapesmt.spec.tracing import concrete, unknown
+from shapesmt.spec.tracing import unknown
 
 TypeOf = Callable[[Any], TensorType]
 _PLAIN = frozenset((int, float, bool, complex, str, type(None), type(...)))
@@ -110,16 +110,10 @@ def with_sizes(target: Target, args: list[Any], kwargs: dict[str, Any]) -> tuple
     return args, kwargs
 
 
-def with_plain_shape(x: TensorType) -> Any:
-    """With a path for each shape that it can have."""
-    shape = [concrete(size, "the length of this list") for size in x.shape]
-    return x if all(type(size) is int for size in x.shape) else calls.apply("reshape", [x, shape], {})
-
-
-def for_model(result: Any, *, as_list: bool = False) -> Any:
+def for_model(result: Any) -> Any:
     if isinstance(result, TensorType):
         return Symbolic(result)
     if isinstance(result, tuple | list):
-        items = [for_model(item, as_list=as_list) for item in result]
-        return items if as_list else getattr(result, "_make", type(result))(items)
+        items = [for_model(item) for item in result]
+        return getattr(result, "_make", type(result))(items)
     return wrap(result)

@@ -12,7 +12,7 @@ from shapesmt.frontends import stored
 from shapesmt.frontends.pytorch import private
 from shapesmt.frontends.pytorch.tensors import device_of
 from shapesmt.spec.builder import running
-from shapesmt.spec.dtypes import INTEGERS, dtype_named
+from shapesmt.spec.dtypes import FLOATS, INTEGERS, dtype_named
 from shapesmt.spec.tensor import TensorType
 from shapesmt.spec.tracing import unknown
 
@@ -44,6 +44,7 @@ class Constants:
         self._by_storage: dict[int, list[TensorType]] = {}
         self._made: dict[int, Any] = {}
         self._updated: set[int] = set()
+        self.scalars: dict[TensorType, float] = {}
         self.with_grad: set[TensorType] = set()
 
     def type_of(self, tensor: Any) -> TensorType:
@@ -58,6 +59,8 @@ class Constants:
             sharers = self._by_storage.setdefault(storage, [])
             if not any(map(provenance.is_overwritten, sharers)):
                 known = _with_values(tensor, known)
+                if not known.shape and known.dtype in FLOATS and self.can_read(tensor):
+                    self.scalars[known] = float(tensor)
             sharers.append(known)
             if len(sharers) > 1:
                 provenance.share(sharers)

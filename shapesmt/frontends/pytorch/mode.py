@@ -17,7 +17,6 @@ from shapesmt.frontends.pytorch.arguments import (
     collect,
     for_model,
     for_rule,
-    with_plain_shape,
     with_sizes,
 )
 from shapesmt.frontends.pytorch.builtins import Patches
@@ -31,6 +30,7 @@ from shapesmt.frontends.pytorch.loop_syntax import JOINS
 from shapesmt.frontends.pytorch.names import Target, target_of
 from shapesmt.frontends.pytorch.operands import Operands
 from shapesmt.frontends.pytorch.session import Findings, Retrace
+from shapesmt.frontends.pytorch.signs import Signs
 from shapesmt.frontends.pytorch.source import owner_of
 from shapesmt.frontends.pytorch.special import ATTRIBUTES, READOUTS, SPECIAL
 from shapesmt.frontends.pytorch.state import Snapshot
@@ -72,6 +72,7 @@ class Run(TorchFunctionMode):  # type: ignore[misc]
         self._constants = Constants(findings.plain_types)
         self._wants_grad: dict[int, tuple[Any, bool]] = {}
         self._idioms = Idioms(explorer.provenance)
+        self._signs = Signs(self._constants.scalars)
         self._loops = Loops(explorer, findings, watch, snapshot)
         self.turns = self._loops.turns
         self.may_be_cached = False
@@ -144,25 +145,26 @@ class Run(TorchFunctionMode):  # type: ignore[misc]
         if torch.is_autocast_enabled("cpu") or torch.get_default_dtype() is not torch.float32:
             unknown("the rules do not cover autocast, or a default dtype other than float32")
         ours, keywords = for_rule(args, kwargs, self._constants.type_of)
-        if target.name == "tolist":
-            ours[0] = with_plain_shape(ours[0])
         tensors = list(tensors_in([*ours, *keywords.values()]))
         if any(map(can_be_size, tensors)):
             ours, keywords = with_sizes(target, ours, keywords)
         explorer.operands = Operands(target, ours, keywords)
+        signs = self._signs.before(target.name, ours, target.is_method) if target.name in Signs.OPS else None
         result = calls.apply(target.rule or "", ours, keywords, method=target.is_method)
         if target.name in Idioms.OPS:
             result = self._idioms.refined(target.name, ours, keywords, result)
         elif target.name in JOINS and args:
             dim = ours[1] if len(ours) > 1 else keywords.get("dim", keywords.get("axis", 0))
             result = self._loops.lengthened(args[0], result, target.name, dim)
+        if signs is not None:
+            result = self._signs.after(target.name, ours, result, signs)
         if isinstance(result, TensorType) and args and isinstance(args[0], torch.Tensor):
             if target.writes or kwargs.get("inplace"):
                 self._retype(args[0], result)
                 return None if target.rule == "__setitem__" else args[0]
             if result is ours[0] and target.name in _IDLERS:
                 return args[0]
-        wrapped = for_model(result, as_list=target.name == "tolist")
+        wrapped = for_model(result)
         if type(wrapped) is Symbolic and all(type(size) is int for size in wrapped.known.shape):
             self.roots.append(weakref.ref(wrapped))
         return wrapped

@@ -295,7 +295,7 @@ class _Node:
     def guard_int(self, file: str = "", line: int = 0) -> Any:
         return self._number.plain()
 
-    guard_float = int_ = guard_int
+    guard_float = int_ = maybe_as_int = guard_int
 
     def is_int(self) -> bool:
         return type(self._number) is SymbolicInt

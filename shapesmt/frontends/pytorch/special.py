@@ -55,6 +55,12 @@ def _index(x: Any) -> int:
     return int(x.item())
 
 
+def _listed(x: Any) -> Any:
+    if x.numel() > tracing.MAX_COUNT:
+        tracing.unknown(f"tolist is followed for at most {tracing.MAX_COUNT} elements")
+    return [*map(_listed, x)] if x.ndim else x.item()
+
+
 # What a real tensor answers itself, and a stand-in like this.
 ATTRIBUTES: dict[str, Callable[..., Any]] = {
     **{name: lambda x, name=name: getattr(x, name) for name in ("shape", "ndim", "dtype", "device")},
@@ -87,6 +93,7 @@ READOUTS: dict[str, Callable[..., Any]] = {
     "__repr__": lambda x, **options: repr(x),
     "__format__": format,
     "__float__": lambda x: float(x.item()),
+    "tolist": _listed,
     "__array__": _no_data,
     "numpy": _no_data,
 }

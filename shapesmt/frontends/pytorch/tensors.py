@@ -124,5 +124,9 @@ class Symbolic(torch.Tensor):  # type: ignore[misc]
         return self.clone()
 
 
+# Models put this name in their messages.
+Symbolic.__name__ = "Tensor"
+
+
 def with_any_data(tensor: Any) -> Any:
     return Symbolic(replace(current_run().type_of(tensor), values=ANY_VALUES))
