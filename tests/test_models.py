@@ -297,12 +297,12 @@ def logarithmic_buckets(m, x):
 
 @case("proved", inputs=(torch.randn(2, 5, 4), torch.ones(2, 5, dtype=torch.long)), shapes=({1: N}, {1: N}))
 def sign_of_a_float_mask(m, x, mask):
-    bias = torch.where(F.pad(mask, (0, 1)) > 0, torch.tensor(0.0), -1e9)[:, :-1]
+    bias = torch.where(nn.functional.pad(mask, (0, 1)) > 0, torch.tensor(0.0), -1e9)[:, :-1]
     bias[mask == 2] = 1e9
     return needs_six(x) if (bias > 0).any() else x + bias[..., None]
 
 
-@case("refuted")
+@case("only bounds are known")
 def sign_of_a_changed_mask(m, x):
     bias = torch.where(x > 0, 0.0, -1.0)
     bias.view(-1).add_(2)
@@ -336,6 +336,12 @@ def cache_object(m, x, cache):
 def boolean_mask(m, x):
     kept = x[x[..., 0] > 0]
     return kept + x[x[..., 0] > 0]
+
+
+@case("proved")
+def mask_that_is_tested_first(m, x):
+    mask = x > 0
+    return x[mask].max() if mask.flatten().any() and not mask.all() else x.max()
 
 
 @case("refuted")

@@ -19,7 +19,7 @@ from shapesmt.rules.ranges.elements import (
 )
 from shapesmt.rules.ranges.table import Step, tracks
 from shapesmt.spec.tensor import TensorType
-from shapesmt.terms import Int, Term, Var, both, maximum, minimum, product, same, select, term_of, total
+from shapesmt.terms import Bool, Int, Term, Var, both, maximum, minimum, product, same, select, term_of, total
 from shapesmt.terms.polynomial import split_linear
 
 # An axis of at most this size is summed element by element.
@@ -90,6 +90,23 @@ def sum_of(step: Step, input: TensorType, dim: Any = None, keepdim: bool = False
         _folded(step, input, _uniform(term), dims, _series),
     )
     return _derived(step, count * low, count * high, uniform)
+
+
+def _set_count(step: Step, x: TensorType, dim: Any) -> Int:
+    element = step.element(x, is_data=False)
+    if len(_chosen(x, dim)) < x.ndim or (dim is not None and not listed(dim)) or step.valid is not True:
+        raise Untracked
+    return masks.count_of(element, x.shape)
+
+
+@tracks("any")
+def any_set(step: Step, input: TensorType, dim: Any = None, keepdim: bool = False) -> Bool:
+    return _set_count(step, input, dim) >= 1
+
+
+@tracks("all")
+def all_set(step: Step, input: TensorType, dim: Any = None, keepdim: bool = False) -> Bool:
+    return _set_count(step, input, dim) >= input.numel()
 
 
 def _derived(step: Step, low: Int, high: Int, uniform: Int | None) -> Int:
