@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from contextlib import suppress
-from itertools import islice
 
 from shapesmt.smt import Solver, Undecided
 from shapesmt.spec.constraints import Constraints, Outcome
@@ -78,8 +77,9 @@ class Promises:
         for outcome in reversed(outcomes):
             if outcome.var in _outcomes_in(*ways):
                 tried = (substitute(way, {outcome.var: n}) for way in ways for n in _candidates(way, outcome))
-                # Each outcome would multiply the formula, so only a few ways are kept.
-                ways = list(dict.fromkeys(islice((way for way in tried if way is not False), _MAX_WAYS)))
+                # Each outcome would multiply the formula, so only the simplest few ways are kept.
+                open_ways = dict.fromkeys(way for way in tried if way is not False)
+                ways = sorted(open_ways, key=lambda way: len(variables_of(way)))[:_MAX_WAYS]
         possible, bounds = any_of(ways), [outcome.condition for outcome in outcomes]
         sizes = [within(term_of(dim.var), 0, MAX_SIZE) for dim in self._constraints.dims.values()]
         with suppress(Undecided):

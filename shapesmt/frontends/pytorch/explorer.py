@@ -248,7 +248,8 @@ class Explorer(Builder):
             if is_exact:
                 self.require(possible, ("no data can pass this check",), stack)
             else:
-                self.gap(negate(possible), NO_DATA_FOUND, "later")
+                self._locate(stack)
+                super().gap(negate(possible), NO_DATA_FOUND, "later")
         finally:
             self._path.taken = here
         assumed = implies(both(path, possible), condition)
