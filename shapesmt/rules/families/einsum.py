@@ -11,6 +11,7 @@ from types import EllipsisType
 from shapesmt.errors import SpecError
 from shapesmt.rules.arguments import kernel_needs, needs_dtype, spread
 from shapesmt.rules.broadcasting import broadcast
+from shapesmt.rules.families.views import permute, unsqueeze
 from shapesmt.rules.layouts import layout_of, opaque, packed, pointwise_result
 from shapesmt.rules.matrices import is_nested
 from shapesmt.rules.registry import rule
@@ -48,6 +49,13 @@ class _Operand:
         is_same = list(labels) == self.labels and len(labels) == self.tensor.ndim
         shape = tuple(self.sizes[label] for label in labels)
         return TensorType(shape, self.tensor.dtype, self.tensor.layout if is_same else layout)
+
+    def aligned(self, labels: Sequence[str]) -> TensorType:
+        """As torch lines it up with the other operands: with new last axes, which are then moved."""
+        x, own = self.tensor, [*self.labels, *(label for label in labels if label not in self.labels)]
+        while x.ndim < len(own):
+            x = unsqueeze(x, -1)
+        return permute(x, [*map(own.index, labels)])
 
     @property
     def is_new(self) -> bool:
@@ -148,6 +156,10 @@ def _layout(a: _Operand, b: _Operand, output: list[str], summed: list[str], shap
     if contracted is True:
         return Layout(strides)
     others, known, _ = _mul_layout(a, b, output, summed, shape)
+    if known is False and all(same(x.sizes.get(k, 1), 1) for x in (a, b) for k in summed):
+        aligned = [x.aligned([*output, *summed]) for x in (a, b)]
+        steps, known, _ = layout_of(pointwise_result(aligned, (*shape, *[1] * len(summed)), a.tensor.dtype))
+        others = steps[: len(shape)]
     chosen = tuple(select(contracted, x, y) for x, y in zip(strides, others, strict=True))
     return Layout(chosen, either(contracted, known))
 
