@@ -8,18 +8,20 @@ from functools import wraps
 from typing import Any
 
 from shapesmt.rules.arguments import Ints, at_least, needs_dtype, needs_shape, spread
+from shapesmt.rules.exact import exactly
 from shapesmt.rules.families import views  # noqa: F401 (the in-place forms derive from its rules)
 from shapesmt.rules.families.diagonals import scattered
 from shapesmt.rules.formats import MemoryFormat, layout_in, shared_format
 from shapesmt.rules.layouts import is_contiguous, layout_of, packed
 from shapesmt.rules.mutation import always, needs_unexpanded
+from shapesmt.rules.ranges.bounds import nonempty
 from shapesmt.rules.registry import METHOD, overloads, rule
 from shapesmt.rules.storage import extent, grouped_strides, may_be_offset, needs_adjacent_elements
 from shapesmt.spec.builder import running
 from shapesmt.spec.dtypes import FULL_FLOATS, QUANTIZED, category, complex_of, real_of
 from shapesmt.spec.tensor import Layout, Shape, TensorType, equal_shapes
 from shapesmt.spec.tracing import may_fail_if, require, unknown_if
-from shapesmt.terms import Int, both, either, negate, product
+from shapesmt.terms import Int, both, either, negate, product, same
 
 
 @rule(keeps="all", rare=True)
@@ -53,7 +55,8 @@ def as_strided(
     available = input.numel() if input.layout is None else extent(input.shape, own)
     fits = either(product(shape) == 0, both(known, offset + extent(shape, strides) <= available))
     may_fail_if(negate(fits), "{op} reaches past the tensor, and its storage may or may not be larger")
-    return TensorType(shape, input.dtype, Layout(strides))
+    is_exact = all(same(step, 0) or nonempty(shape).proves(step >= 1) for step in strides)
+    return TensorType(shape, input.dtype, exactly(strides) if is_exact else Layout(strides))
 
 
 @rule()
