@@ -24,7 +24,7 @@ def text():
         "input_ids": torch.randint(3, 100, (2, 12)),
         "attention_mask": torch.ones(2, 12, dtype=torch.long),
     }
-    return inputs, dict.fromkeys(inputs, {0: BATCH, 1: Dim("seq", min=2, max=512)})
+    return inputs, {name: {0: BATCH, 1: Dim("seq", min=2, max=512)} for name in inputs}
 
 
 def image(*, is_resizable):
