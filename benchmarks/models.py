@@ -90,9 +90,7 @@ def memory():
         model, (inputs, shapes) = tf.LlamaForCausalLM(tf.LlamaConfig(use_cache=False)).eval(), text()
     report, seconds = timed(lambda: shapesmt.from_torch(model, (), inputs, dynamic_shapes=shapes).check())
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
-    print(
-        f"{model.num_parameters():,} parameters: {report.verdict} in {seconds:.2f} s, {peak:.2f} GB at the peak"
-    )
+    print(f"{model.num_parameters():,} parameters: {report.verdict} in {seconds:.2f} s, {peak:.2f} GB")
 
 
 if __name__ == "__main__":
