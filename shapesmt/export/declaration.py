@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections import OrderedDict, namedtuple
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from shapesmt.analysis.failures import at
 from shapesmt.analysis.region import Region
 from shapesmt.analysis.result import Result, sizes_text
 from shapesmt.export.dims import better_dims
 from shapesmt.frontends.pytorch import private
+from shapesmt.frontends.pytorch.outline import outline
 from shapesmt.smt import Solver
 from shapesmt.spec.constraints import Constraints, DimDeclaration
 from shapesmt.terms import Term, all_of, negate, show, variables_of
@@ -72,7 +71,10 @@ def _definitions(call: ExportCall, code: list[str]) -> list[str]:
                 hint = f"Dim.{mark.type.name}" + f"({', '.join(limits)})" * bool(limits)
                 unchanged[_plain(dim)] = f"{dim.name} = {hint}"
     leaves = iter(call.named_leaves)
-    entries = [f"{name!r}: {_shapes(value, leaves)}" for name, value in call.named_inputs.items()]
+    entries = [
+        f"{name!r}: {outline(value, lambda leaf: _axes(next(leaves)))}"
+        for name, value in call.named_inputs.items()
+    ]
     one_line = f"dynamic_shapes = {{{', '.join(entries)}}}"
     spread = ["dynamic_shapes = {", *(f"    {entry}," for entry in entries), "}"]
     return [unchanged.get(line) or _with_own_minimum(call, line) for line in code] + (
@@ -86,22 +88,11 @@ def _with_own_minimum(call: ExportCall, line: str) -> str:
     return line.replace(f"({dim.name!r}, min=1, ", f"({dim.name!r}, ") if dim.admits_zero else line
 
 
-def _shapes(value: Any, leaves: Iterator[Input | None]) -> str:
-    """The entry of `dynamic_shapes` for one input. Any other container than Python's own takes a list."""
-    children, structure = private.tree_flatten(value, is_leaf=lambda child: child is not value)
-    if structure.is_leaf():
-        given = next(leaves)
-        if given is None or not given.marks:
-            return "None"
-        axes = ", ".join(f"{axis}: {show(given.sizes[axis])}" for axis in sorted(given.marks))
-        return show(given.sizes[0]) if isinstance(value, int) else f"{{{axes}}}"
-    inner, kind = [_shapes(child, leaves) for child in children], type(value)
-    if kind in (dict, OrderedDict):
-        entries = ", ".join(f"{key!r}: {text}" for key, text in zip(value, inner, strict=True))
-        return f"{{{entries}}}" if kind is dict else f"OrderedDict({{{entries}}})"
-    if kind is tuple:
-        return f"({', '.join(inner)}{',' * (len(inner) == 1)})"
-    return f"{kind.__name__}({', '.join(inner)})" if structure.type is namedtuple else f"[{', '.join(inner)}]"
+def _axes(given: Input | None) -> str:
+    if given is None or not given.marks:
+        return "None"
+    axes = ", ".join(f"{axis}: {show(given.sizes[axis])}" for axis in sorted(given.marks))
+    return show(given.sizes[0]) if isinstance(given.example, int) else f"{{{axes}}}"
 
 
 def _sizes_of_inputs(call: ExportCall) -> dict[str, str]:

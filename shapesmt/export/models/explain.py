@@ -165,6 +165,8 @@ class _Explainer:
                 fix.safe_ranges = None if steps else {v.name: (span.min, span.max) for v, span in box.items()}
 
     def _give_causes(self, own: Export) -> None:
+        from shapesmt.frontends.pytorch.outline import NAME_THE_KEYWORDS, keyword_problem
+
         found, space = self._found, self._space
         found.guards = guard_causes(own, space)
         if own.ending == "cut short":
@@ -172,6 +174,10 @@ class _Explainer:
                 f"The export was stopped after {_ENOUGH_GUARDS} guards, since torch is bound to reject them."
             )
             found.notes.append(Remark(text))
+        problem = keyword_problem(self._call.model, self._call.named_inputs)
+        if problem and own.ending == "error" and not found.fixes:
+            found.code_changes = [Remark(f"{problem}. {NAME_THE_KEYWORDS}", self._call.origin)]
+            return
         exports = [attempt.export for attempt in self._search.attempts]
         asked = {export.question.origin: export for export in reversed(exports) if export.question}
         for export in reversed(asked.values()):

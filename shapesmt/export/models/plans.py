@@ -60,10 +60,10 @@ class Plan:
             ends = (None if end is None else evaluate(size, {v: end}) for end in (span.min, span.max))
             return self._hint(v, *ends)
 
-        by_example = {id(given.example): given for given in call.inputs}
+        leaves = iter(call.named_leaves)
 
         def leaf(value: Any) -> str:
-            given = by_example.get(id(value))
+            given = next(leaves)
             axes = {i: axis(given.sizes[i]) for i in sorted(given.marks)} if given else {}
             if not axes or isinstance(value, int):
                 return axes.get(0, "None")
@@ -76,6 +76,7 @@ class Plan:
             if v in used and v not in self.derived
         ]
         lines += [f"{name(term_of(v))} = {name(form)}" for v, form in self.derived.items()]
+        lines += ["from collections import OrderedDict"] * ("OrderedDict({" in shapes)
         lines.append(f"dynamic_shapes = {shapes}")
         lines += [f"options = {self.options!r}"] * bool(self.options)
         lines += _LOOP_SETUP * bool(self.loops)

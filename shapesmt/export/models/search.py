@@ -119,7 +119,8 @@ class Search:
             groups = (
                 [min(groups, key=lambda group: min(map(order, group)))] if not space.is_listed else groups
             )
-        group = sorted(max(groups, key=len), key=order)
+        group = max(groups, key=len)
+        group.sort(key=order)
         own = self._example
         if own is not None and min(own, default=2) > 1 and self._is_among(own, group):
             return own

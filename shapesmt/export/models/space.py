@@ -162,7 +162,11 @@ class Space:
             lost = self.least_working(negate(condition))
         first = None if lost is None else self.sizes(lost)
         fraction = kept / len(self.pool) if self.pool else float(lost is None)
-        return Share(fraction, *((kept, len(self.pool)) if self.is_listed else (None, None)), first)
+        return (
+            Share(fraction, kept, len(self.pool), first)
+            if self.is_listed
+            else Share(fraction, None, None, first)
+        )
 
     def safe_box(self, condition: Bool, spans: Spans) -> Spans | None:
         """Ranges within `spans`, as wide as we can find, in which the condition always holds."""

@@ -132,7 +132,7 @@ class ExportCall:
             raise
         except (RuntimeError, ValueError, TypeError, LookupError, AssertionError) as error:
             cause = re.sub(r"\s*For more information about this error.*", "", str(error), flags=re.DOTALL)
-            raise MalformedShapes(misfit(self.named_inputs, shapes, cause), self.origin) from None
+            raise MalformedShapes(misfit(self.model, self.named_inputs, shapes, cause), self.origin) from None
         return marks
 
     @property

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import linecache
+import os
 import re
 import sys
 import time
@@ -15,7 +16,6 @@ from typing import Any
 
 import torch
 
-import shapesmt
 from shapesmt.errors import Origin, SpecError, did_you_mean
 from shapesmt.frontends.exports import Asker, DataQuestion, Ending, Export, TracedGuard, UnknownSize
 from shapesmt.frontends.logs.guards import condition_of, size_of
@@ -26,7 +26,7 @@ from shapesmt.frontends.pytorch.state import function_caches, restored
 from shapesmt.terms import Bool, Int, all_of, show, term_of, variable, within
 
 Stack = list[tuple[str, int, str]]
-_OURS, _TORCH = (str(Path(module.__file__ or "").parent / "_")[:-1] for module in (shapesmt, torch))
+_OURS, _TORCH = f"{Path(__file__).parents[2]}{os.sep}", f"{Path(torch.__file__).parent}{os.sep}"
 _PYTHON = str(Path(inspect.__file__).parent)
 _DIRECT: dict[str, Asker] = {"__bool__": "branch", "__index__": "int", "__int__": "int", "__float__": "int"}
 _OPS: dict[str, Asker] = {"split": "split", "unbind": "split", "_compute_slice_index": "slice"}
@@ -189,18 +189,14 @@ class _Recorder:
 
         return re.sub(r"\b[a-zA-Z_]\w*", ours, str(condition))
 
-    def _learn_roots(self) -> None:
-        """The root of a derived Dim has a symbol of its own, though no axis has that size."""
-        for ours, theirs in self._axes:
-            size = watching.expression_of(theirs)
-            roots = list(getattr(size, "free_symbols", ()))
-            if len(roots) == 1 and (name := str(roots[0])) not in self._sizes and name not in self._made:
-                offset, slope = size.subs(roots[0], 0), size.diff(roots[0])
-                if offset.is_Integer and slope.is_Integer:
-                    self._sizes[name] = (ours - int(offset)) // int(slope)
-                    self._values[name] = (self._values[str(watching.symbol_of(theirs))] - int(offset)) // int(
-                        slope
-                    )
+    def _learn_root(self, axis: Any, size: Any) -> None:
+        """The root of a derived Dim has a symbol of its own, brought in as `axis == a*root + b`."""
+        roots = [root for root in getattr(size, "free_symbols", ()) if str(root) not in self._sizes]
+        if len(roots) == 1 and str(axis) in self._sizes and (name := str(roots[0])) not in self._made:
+            offset, slope = size.subs(roots[0], 0), size.diff(roots[0])
+            if offset.is_Integer and slope.is_Integer and slope > 0:
+                self._sizes[name] = (self._sizes[str(axis)] - int(offset)) // int(slope)
+                self._values[name] = (self._values[str(axis)] - int(offset)) // int(slope)
 
     def _add(self, guard: TracedGuard) -> None:
         if guard.condition not in self._seen:
@@ -231,8 +227,9 @@ class _Recorder:
         if condition not in self._conditions:
             names = sorted(map(str, condition.free_symbols))
             ours: Bool = True
-            if any(name not in self._sizes for name in names):
-                self._learn_roots()
+            if condition.is_Equality:
+                self._learn_root(*condition.args)
+                self._learn_root(*reversed(condition.args))
             if all(name in self._sizes for name in names):
                 try:
                     ours = condition_of(str(condition), self._call.origin, self._sizes)
@@ -254,7 +251,6 @@ class _Recorder:
         result.error, result.error_origin = f"{type(error).__name__}: {text}", self._place(stack[::-1])[0]
 
     def accepted_by(self, program: Any) -> Bool:
-        self._learn_roots()
         parts = [*map(self._condition, watching.assertions(program))]
         ranges = {size: (low, high) for size, low, high in watching.input_checks(program)}
         for ours, theirs in self._axes:

@@ -67,13 +67,6 @@ def pair_with_shapes(
     _tree_map_with_path(visit, tree, dynamic_shapes, tree_name="inputs")
 
 
-def custom_children(value: Any) -> list[Any] | None:
-    """What a registered class, such as a cache or a dataclass, is flattened to."""
-    kind = _pytree._get_node_type(value)
-    is_custom = kind in _pytree.SUPPORTED_NODES and kind not in _pytree.BUILTIN_TYPES
-    return list(_pytree.SUPPORTED_NODES[kind].flatten_fn(value)[0]) if is_custom else None
-
-
 def storage_of(tensor: Any) -> int:
     return int(tensor.untyped_storage()._cdata)
 

@@ -77,10 +77,10 @@ def stack_within(outermost: FrameType) -> list[tuple[str, int, str]]:
     frames, frame = list[tuple[str, int, str]](), sys._getframe(1).f_back
     is_interpreted = False
     while frame is not None and frame is not outermost:
+        frames.append((frame.f_code.co_filename, frame.f_lineno, frame.f_code.co_name))
         if not is_interpreted and frame.f_code is InstructionTranslator.step.__code__:
             is_interpreted = True
             frames += [(f.filename, f.lineno or 0, f.name) for f in reversed(TracingContext.extract_stack())]
-        frames.append((frame.f_code.co_filename, frame.f_lineno, frame.f_code.co_name))
         frame = frame.f_back
     return frames
 
