@@ -170,6 +170,17 @@ def failure_in_the_middle_turns(m, x):
     return y
 
 
+@case("refuted", shapes=LONG, table=torch.ones(27))
+def comprehensions(m, x):
+    rows = torch.stack([x[:, t] * m.table[t] for t in range(x.shape[1])], dim=1)
+    return rows + x, torch.cat([x[0, :t] for t in range(x.shape[1])])
+
+
+@case("proved", shapes=LONG)
+def comprehension_of_constants(m, x):
+    return x + torch.stack([torch.ones(4) for _ in range(x.shape[1])])
+
+
 def fails_in_one_turn(body):
     """Each of these hides a count from a proof by induction."""
     return case("refuted", shapes=LONG, table=torch.ones(9), seen={})(body)
@@ -661,7 +672,7 @@ def test_a_plain_loop_is_followed_for_every_length():
         for t in range(x.shape[1]):
             state = state + x[:, t]
             states.append(state)
-        return torch.stack(states, 1)
+        return torch.stack(states, 1) + torch.stack([x[:, t] for t in range(x.shape[1])], 1)
 
     spec = traced(Model(scan), shapes=({1: Dim("n")},), timeout=10)
     assert spec.check().verdict == "proved"

@@ -97,10 +97,15 @@ def _isinstance(value: Any, kinds: Any) -> bool:
     return isinstance(value, kinds)
 
 
+def _site_of(frame: FrameType) -> tuple[int, int]:
+    return id(frame), frame.f_lineno
+
+
 class _SymbolicRange(metaclass=_SymbolicBuiltin):
     """Each turn asks only whether there is another, so a step of 64 needs a path for every 64 sizes."""
 
     original = range
+    _site: tuple[int, int]
 
     def __new__(cls, *args: Any) -> Any:
         numbers = [x.item() if type(x) is Symbolic and not x.ndim else x for x in args]
@@ -108,6 +113,7 @@ class _SymbolicRange(metaclass=_SymbolicBuiltin):
         if not is_sized or len(args) > 3:
             return range(*args)
         self = object.__new__(cls)
+        self._site = _site_of(sys._getframe(1))
         self._set(*((0, *numbers, 1) if len(args) == 1 else (*numbers, 1)[:3]))
         return self
 
@@ -136,14 +142,16 @@ class _SymbolicRange(metaclass=_SymbolicBuiltin):
         return count
 
     def __iter__(self) -> Iterator[Any]:
-        turns = current_run().turns(sys._getframe(1), self.length)
+        frame = sys._getframe(1)
+        turns = current_run().turns(frame if _site_of(frame) == self._site else None, self.length)
         return (self.start + wrap(turn) * self.step for turn in turns)
 
     def __getitem__(self, index: Any) -> Any:
         return [*self][index]
 
     def __reversed__(self) -> Iterator[Any]:
-        return reversed([*self])
+        turns: list[Any] = [*self]
+        yield from reversed(turns)
 
 
 def _len(value: Any) -> Any:

@@ -59,14 +59,18 @@ class Loops:
         self._explorer, self._findings, self._watch, self._snapshot = explorer, findings, watch, snapshot
         # By id: a list, and each tensor that it lacks with the number of times that it does.
         self._lacking: dict[int, tuple[list[Any], list[tuple[TensorType, Int]]]] = {}
+        # The turns that the list of a comprehension lacks. Its join is the next op.
+        self._comprehension: tuple[Int, Turn] | None = None
 
-    def turns(self, frame: FrameType, length: Int) -> Iterator[Int]:
-        """The numbers of the turns to run, for the loop at which `frame` is."""
-        site, turn = (frame.f_code, frame.f_lineno), 0
-        loop = self._loop_to_shorten(site, length)
+    def turns(self, frame: FrameType | None, length: Int) -> Iterator[Int]:
+        """The numbers of the turns to run. A `frame` is given if its line has made the range."""
+        return self._turns(frame, frame.f_lineno if frame else 0, length)
+
+    def _turns(self, frame: FrameType | None, line: int, length: Int) -> Iterator[Int]:
+        loop, turn = frame and self._loop_to_shorten((frame.f_code, line), length), 0
         while self._has_turn(length, turn):
-            if loop and turn == 2 and self._has_turn(length, _SHOWN - 1):
-                yield from self._rest(site, loop, frame, length)
+            if frame and loop and turn == 2 and self._has_turn(length, _SHOWN - 1):
+                yield from self._rest((frame.f_code, line), loop, frame, length)
                 return
             yield turn
             turn += 1
@@ -110,6 +114,7 @@ class Loops:
         yield length - 1
         # An index that is out of range in any turn mostly is in the last, which gives the plainer finding.
         unwatched(explorer.require_deferred)(turn)
+        self._comprehension = (length - _SHOWN, turn) if loop.is_joined_at_once else None
 
     def _generalized(self, loop: Loop, frame: FrameType) -> object:
         """Forgets the data of what the loop carries, and gives what is left."""
@@ -123,6 +128,10 @@ class Loops:
             provenance.share([known, tensor.known])
         return outline
 
+    @property
+    def awaits_join(self) -> bool:
+        return self._comprehension is not None
+
     def note_write(self, before: TensorType | None, after: TensorType | None) -> None:
         """None stands for a real tensor. Only the data of floats may change from turn to turn."""
         turn = self._explorer.turn
@@ -131,6 +140,11 @@ class Loops:
 
     def lengthened(self, items: Any, result: TensorType, name: str, dim: int) -> TensorType:
         """The result of joining a list, with the tensors of the turns that were not run."""
+        if self._comprehension:
+            (count, turn), self._comprehension = self._comprehension, None
+            if any(type(x) is not Symbolic for x in items) or items[1].known.key not in {items[2].known.key}:
+                turn.refuse()
+            self._lacking[id(items)] = items, [(items[2].known, count)]
         if id(items) not in self._lacking:
             return result
         shape, lacking = list(result.shape), self._lacking[id(items)][1]

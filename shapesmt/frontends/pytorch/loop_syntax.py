@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import dis
 import inspect
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from types import CodeType
 from typing import NamedTuple
@@ -15,6 +15,7 @@ from shapesmt.frontends.pytorch.source import holds, syntax_of
 JOINS = ("stack", "cat", "concat", "concatenate")
 _LEAVING = (ast.Break, ast.Continue, ast.Return, ast.Yield, ast.YieldFrom, ast.Await, ast.Try, ast.Delete)
 _DEFERRING = (ast.Lambda, ast.FunctionDef, ast.ClassDef, ast.NamedExpr)
+_INERT = (ast.Constant, ast.Name, ast.UnaryOp, ast.USub, ast.Load)
 # With these, code may keep state where no snapshot finds it.
 _STATEFUL = frozenset(
     ("next", "send", "setattr", "append", "extend", "pop", "popleft", "insert", "update", "put")
@@ -27,6 +28,8 @@ class Loop(NamedTuple):
     carried: frozenset[str]
     # The lists that get one tensor each turn, and are only ever joined.
     lists: frozenset[str]
+    # It is a comprehension, as in `torch.stack([... for i in range(n)])`.
+    is_joined_at_once: bool = False
 
 
 def _names(nodes: Iterable[ast.AST], context: type) -> set[str]:
@@ -86,11 +89,14 @@ def _carried(loop: ast.For) -> set[str]:
     return _names(loop.body, ast.Store) - fresh
 
 
-def _is_plain(loop: ast.For, appends: list[ast.Name]) -> bool:
-    ranges = [node for node in ast.walk(loop.iter) if isinstance(node, ast.Name) and node.id == "range"]
-    if not isinstance(loop.target, ast.Name) or ranges != [getattr(loop.iter, "func", None)]:
+def _is_range(node: ast.AST | None) -> bool:
+    return isinstance(node, ast.Name) and node.id == "range"
+
+
+def _is_plain(loop: ast.For | ast.comprehension, body: Sequence[ast.AST], appends: list[ast.Name]) -> bool:
+    if not isinstance(loop.target, ast.Name) or not _is_range(getattr(loop.iter, "func", None)):
         return False
-    for node in (node for statement in loop.body for node in ast.walk(statement)):
+    for node in (node for part in body for node in ast.walk(part)):
         match node:
             case ast.Attribute(owner, name, context) if owner not in appends:
                 if name in _STATEFUL or not isinstance(context, ast.Load):
@@ -100,18 +106,34 @@ def _is_plain(loop: ast.For, appends: list[ast.Name]) -> bool:
     return len({name.id for name in appends}) == len(appends)
 
 
+def _is_joined_at_once(node: ast.AST, line: int) -> bool:
+    match node:
+        case ast.Call(
+            ast.Attribute(ast.Name("torch"), name), [ast.ListComp(item, [loop]), *others], keywords
+        ):
+            options = [*others, *(keyword.value for keyword in keywords)]
+            is_alone = all(isinstance(part, _INERT) for option in options for part in ast.walk(option))
+            is_here = name in JOINS and loop.iter.lineno == line
+            return is_here and is_alone and not loop.ifs and _is_plain(loop, [item], [])
+    return False
+
+
 @lru_cache(maxsize=256)
 def plain_loop(code: CodeType, file: str, line: int) -> Loop | None:
     """The `for NAME in range(...)` at this line, if there is one and it is plain."""
     nodes = syntax_of(code, file) or ()
-    loops = [node for node in nodes if isinstance(node, ast.For) and node.lineno == line]
+    if sum(_is_range(node) and getattr(node, "lineno", 0) == line for node in nodes) != 1:
+        return None
+    if any(_is_joined_at_once(node, line) for node in nodes):
+        return Loop(frozenset(), frozenset(), is_joined_at_once=True)
+    loops = [node for node in nodes if isinstance(node, ast.For) and node.iter.lineno == line]
     functions = [node for node in nodes if isinstance(node, ast.FunctionDef) and holds(node, node, line)]
     if len(loops) != 1 or not functions or functions[-1].name != code.co_name:
         return None
     loop, function = loops[0], functions[-1]
     appends = [name for name in map(_appended, loop.body) if name]
     is_shared = any(isinstance(node, ast.Global | ast.Nonlocal) for node in ast.walk(function))
-    if is_shared or _INTROSPECTIVE & {*code.co_names} or not _is_plain(loop, appends):
+    if is_shared or _INTROSPECTIVE & {*code.co_names} or not _is_plain(loop, loop.body, appends):
         return None
     lists, assigned = {name.id for name in appends}, _names(loop.body, ast.Store)
     if lists & assigned or not all(_is_only_joined(name, function, loop) for name in lists):

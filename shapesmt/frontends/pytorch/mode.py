@@ -106,9 +106,8 @@ class Run(TorchFunctionMode):  # type: ignore[misc]
         if target.is_method and target.name in ATTRIBUTES and self._is_real(args[0]):
             return func(*args, **kwargs)
         given = collect(kwargs.values(), collect(args, []))
-        if not (given and type(given[0]) is Symbolic) and self._ours(
-            can_fold, self._constants, func, target, given, args, kwargs
-        ):
+        may_fold = not (given and type(given[0]) is Symbolic) and not self._loops.awaits_join
+        if may_fold and self._ours(can_fold, self._constants, func, target, given, args, kwargs):
             if target.writes or kwargs.get("inplace") or "out" in kwargs:
                 self._loops.note_write(None, None)
             return folded(self._constants, func, given, args, kwargs)
@@ -149,7 +148,11 @@ class Run(TorchFunctionMode):  # type: ignore[misc]
         if any(map(can_be_size, tensors)):
             ours, keywords = with_sizes(target, ours, keywords)
         explorer.operands = Operands(target, ours, keywords)
-        signs = self._signs.before(target.name, ours, target.is_method) if target.name in Signs.OPS else None
+        signs = (
+            self._signs.before(target.name, ours, target.is_method)
+            if target.name in Signs.OPS and not explorer.turn
+            else None
+        )
         result = calls.apply(target.rule or "", ours, keywords, method=target.is_method)
         if target.name in Idioms.OPS:
             result = self._idioms.refined(target.name, ours, keywords, result)

@@ -20,6 +20,7 @@ import torch
 
 from shapesmt.errors import LimitError, SpecError
 from shapesmt.frontends.promises import depends_on_data
+from shapesmt.frontends.pytorch.nodes import NumberNode
 from shapesmt.frontends.pytorch.session import active, current_run
 from shapesmt.frontends.pytorch.source import OURS, makes_message, tests_identity
 from shapesmt.frontends.pytorch.watch import unwatched
@@ -97,7 +98,8 @@ def _binary(symbol: str, a: Scalar, b: Scalar) -> Scalar:
             else _plain(a) // _plain(b)
         )
     if symbol == "%" and (isinstance(a, float | Real) or isinstance(b, float | Real)):
-        return _plain(a) % _plain(b)
+        remainder: float = _plain(a) % _plain(b)
+        return remainder
     return arithmetic.binary(symbol, a, b, need)
 
 
@@ -134,8 +136,8 @@ class _StandIn:
         self.value, self.run = value, active.get()
 
     @property
-    def node(self) -> _Node:
-        return _Node(self)
+    def node(self) -> NumberNode:
+        return NumberNode(self)
 
     @unwatched
     def plain(self) -> Any:
@@ -270,44 +272,3 @@ class SymbolicBool(_StandIn, torch.SymBool):  # type: ignore[misc]
 
 
 STAND_INS = frozenset((SymbolicInt, SymbolicFloat, SymbolicBool))
-
-
-class _Node:
-    """What torch's own Python asks of a symbolic number."""
-
-    def __init__(self, number: _StandIn) -> None:
-        self._number = number
-
-    @unwatched
-    def expect_true(self, file: str, line: int) -> bool:
-        condition, run = bare(self._number), self._number.run
-        assert run is not None
-        if run.explorer.catch():
-            return tracing.branch(condition)
-        run.explorer.promise(condition, run.explorer.path)
-        return True
-
-    def guard_bool(self, file: str = "", line: int = 0) -> bool:
-        return bool(self._number)
-
-    guard_or_false = guard_or_true = guard_size_oblivious = bool_ = guard_bool
-
-    def guard_int(self, file: str = "", line: int = 0) -> Any:
-        return self._number.plain()
-
-    guard_float = int_ = maybe_as_int = guard_int
-
-    def is_int(self) -> bool:
-        return type(self._number) is SymbolicInt
-
-    def is_float(self) -> bool:
-        return type(self._number) is SymbolicFloat
-
-    def is_nested_int(self) -> bool:
-        return False
-
-    @unwatched
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("__"):
-            raise AttributeError(name)
-        tracing.unknown(f"this reaches into torch's own symbolic sizes (`{name}`)")

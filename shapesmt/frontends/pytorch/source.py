@@ -6,6 +6,7 @@ import ast
 import builtins
 import dis
 import linecache
+import os
 import re
 import sysconfig
 from functools import lru_cache
@@ -16,9 +17,7 @@ from typing import Literal
 
 import torch
 
-import shapesmt
-
-OURS, TORCH = (str(Path(module.__file__ or "").parent / "_")[:-1] for module in (shapesmt, torch))
+OURS, TORCH = f"{Path(__file__).parents[2]}{os.sep}", f"{Path(torch.__file__).parent}{os.sep}"
 _STANDARD = (sysconfig.get_path("stdlib"), "<frozen")
 _INSTALLED = re.compile(r"[/\\](?:site|dist)-packages[/\\](\w+)")
 _LIBRARIES = ("numpy", "sympy", "z3", "typing_extensions", "packaging")

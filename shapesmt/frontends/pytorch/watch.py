@@ -63,7 +63,7 @@ class Watch:
     @contextmanager
     def listing_code(self) -> Iterator[list[CodeType]]:
         """The model's functions that are called inside."""
-        self._called = called = []
+        self._called = called = list[CodeType]()
         try:
             yield called
         finally:
