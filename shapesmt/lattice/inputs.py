@@ -113,7 +113,7 @@ def _layout(wanted: PartialType, shape: Shape) -> Layout | None:
     if len(known) < len(shape):
         return unknown_layout(shape)
     is_stated = all(stride is not None for stride in wanted.strides or [None])
-    return as_given(tuple(known)) if is_stated else Layout(tuple(known))
+    return as_given(tuple(known), shape) if is_stated else Layout(tuple(known))
 
 
 def _values(wanted: PartialType, shape: Shape, dtype: str) -> Values | None:

@@ -29,10 +29,11 @@ def axis_order(operands: Sequence[TensorType], shape: Shape) -> tuple[list[int],
     conditions: list[Bool] = []
     for x in operands:
         chain, holds = _own_order(x, shape)
+        holds = both(holds, len(operands) == 1 or _steps_along_ones(x))
         if holds is False:
             return axes, False
         if not chains and len(chain) == len(axes) and x.ndim == len(shape):
-            return chain, both(holds, len(operands) == 1 or steps_along_ones(x))
+            return chain, holds
         nesting |= {(a, b) for a, b in combinations(chain, 2) if (b, a) not in nesting}
         chains.append(chain)
         conditions.append(holds)
@@ -52,14 +53,16 @@ def axis_order(operands: Sequence[TensorType], shape: Shape) -> tuple[list[int],
     return _sorted(axes, nesting), all_of(conditions)
 
 
-def steps_along_ones(x: TensorType) -> Bool:
-    """If an axis of size 1 has stride 0, a later operand places it, and it can keep two others apart."""
+def _steps_along_ones(x: TensorType) -> Bool:
+    """If an axis of size 1 has stride 0, a later operand places it, and it can swap or part two others."""
     if x.layout is None:
         return True
-    cases = x.layout.exact.cases if x.layout.exact else [(True, x.layout.strides)]
+    if x.layout.exact is None:
+        # An axis that is added beside an expanded one takes its stride.
+        return not any(same(s, 0) for s in x.layout.strides) or all_of(size != 1 for size in x.shape)
     return all_of(
         negate(both(when, size == 1))
-        for when, strides in cases
+        for when, strides in x.layout.exact.cases
         for size, stride in zip(x.shape, strides, strict=True)
         if same(stride, 0)
     )

@@ -7,9 +7,9 @@ from typing import Literal
 
 from shapesmt.rules.strides import dense_strides
 from shapesmt.spec.tensor import Case, Exact, Layout, Shape, TensorType
-from shapesmt.terms import Bool, Int, all_of, any_of, both, either, negate, same, select
+from shapesmt.terms import Bool, Int, all_of, any_of, both, either, negate, product, same, select
 from shapesmt.terms.logic import conjuncts
-from shapesmt.terms.polynomial import divide_exactly
+from shapesmt.terms.polynomial import content, divide_exactly
 
 # How an elementwise result is made: by a kernel that takes torch's short cuts, by one that has a number among
 # its operands and so only sorts, or as a copy, which keeps dense strides.
@@ -27,9 +27,11 @@ def exactly(strides: Shape, known: Bool = True) -> Layout:
     return Layout(strides, known, Exact(((True, strides),)))
 
 
-def as_given(strides: Shape) -> Layout:
-    """Any strides at all, such as those that a user states."""
-    return Layout(strides, True, Exact(((True, strides),), all_of(same(s, 0) or s >= 1 for s in strides)))
+def as_given(strides: Shape, shape: Shape = ()) -> Layout:
+    """Any strides that are not negative, such as those that a user states."""
+    count = product(shape)
+    is_plain = all(isinstance(s, int) or divide_exactly(count * content(s), s) is not None for s in strides)
+    return exactly(strides) if is_plain and not same(count, 0) else Layout(strides)
 
 
 def exact_of(x: TensorType) -> Exact | None:

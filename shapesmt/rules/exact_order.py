@@ -23,9 +23,7 @@ def exact_layout(operands: Sequence[TensorType], shape: Shape, rough: Layout, ma
     layout, is_complete = _led(operands, shape, rough, maker)
     if is_complete or not (general := sorted_layout(operands, shape, maker)):
         return layout
-    if layout.known is not True:
-        return general
-    return general._replace(strides=layout.strides) if general.known is True else layout
+    return general if general.known is True or layout.known is not True else layout
 
 
 def _led(operands: Sequence[TensorType], shape: Shape, rough: Layout, maker: Maker) -> tuple[Layout, bool]:

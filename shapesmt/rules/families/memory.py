@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import cmp_to_key
 from typing import Literal
 
-from shapesmt.rules import strides
+from shapesmt.rules import exact, strides
 from shapesmt.rules.arguments import real_axis
 from shapesmt.rules.layouts import layout_of
 from shapesmt.rules.registry import rule
@@ -23,12 +23,11 @@ def known_strides(x: TensorType) -> Shape:
 
 
 def _exact_strides(x: TensorType, chosen: range) -> Shape:
-    """torch's strides for an axis of size 1, or an empty tensor, follow no rule that is modelled."""
-    arbitrary = x.layout is not None and any_of(x.shape[i] == 1 for i in chosen)
-    unknown_if(
-        either(arbitrary, x.numel() == 0), "{op} of an axis of size 1, or of an empty tensor, is not known"
-    )
-    return known_strides(x)
+    is_one = any_of(x.shape[i] == 1 for i in chosen)
+    unknown_if(x.numel() == 0, "{op} of an empty tensor is not known")
+    unknown_if(both(is_one, negate(exact.is_exact(x))), "{op} of this axis of size 1 is not known")
+    steps, own = known_strides(x), exact.exact_of(x)
+    return exact.chosen(own.cases) if own else steps
 
 
 @rule("Tensor.stride", rare=True)
