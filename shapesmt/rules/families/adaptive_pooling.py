@@ -60,7 +60,13 @@ def adaptive_averages(x: TensorType, sizes: Shape, *, may_use_mean: bool = True)
     shape = (*batch, channels, *sizes)
     if x.layout is None:
         return TensorType(shape, x.dtype)
-    return pooled_result(x, rank, shape) if rank < 3 and batch else TensorType(shape, x.dtype, packed(shape))
+    if rank == 3 or not batch:
+        return TensorType(shape, x.dtype, packed(shape))
+    layout = pooled_result(x, rank, shape).layout
+    if layout and layout.exact and is_mean is not False:  # the mean of an empty image is not empty
+        is_exact = both(layout.exact.known, *(size != 0 for size in spatial))
+        layout = layout._replace(exact=layout.exact._replace(known=is_exact))
+    return TensorType(shape, x.dtype, layout)
 
 
 def _adaptive_maxima(x: TensorType, sizes: Shape) -> Pair:

@@ -22,7 +22,7 @@ from shapesmt.spec.builder import running
 from shapesmt.spec.dtypes import FLOATS
 from shapesmt.spec.tensor import TensorType
 from shapesmt.spec.tracing import require, unknown, unknown_if
-from shapesmt.terms import Bool, both, either, negate, product
+from shapesmt.terms import Bool, all_of, both, either, implies, negate, product
 
 _STATISTICS = ("running_mean", "running_var")
 
@@ -71,21 +71,23 @@ def _check_affine(x: TensorType, *parameters: TensorType | None) -> None:
 def _normalized(x: TensorType, *parameters: TensorType | None) -> TensorType:
     if x.layout is None or x.ndim not in (4, 5):
         return TensorType(x.shape, x.dtype)
-    # For dense tensors, torch ignores the strides of axes of size 1.
-    if all(p is None or p.layout is None for p in parameters):
-        if is_contiguous(x) is True:
-            return TensorType(x.shape, x.dtype)
-        if own := x.layout.exact:
-            first, last = packed(x.shape).strides, channels_last(x.shape).strides
-            is_first = exact.holds(own, lambda strides: exact.agree(x.shape, strides, first))
-            is_dense = exact.holds(own, lambda strides: exact.agree(x.shape, strides, last))
-            looks_last, known = format_of(x)
-            is_last = both(negate(is_first), either(is_dense, looks_last))
-            known = either(known, both(x.layout.known, either(is_first, is_dense)))
-            return TensorType(x.shape, x.dtype, layout_for(x.shape, Format(is_last, known)))
-        if is_dense_channels_last(x):
-            return TensorType(x.shape, x.dtype, x.layout)
-    return formatted([x], x.shape)
+    # For dense tensors with contiguous parameters, torch ignores the strides of axes of size 1.
+    is_direct = all_of(p is None or is_contiguous(p) for p in parameters)
+    if is_direct is True and is_contiguous(x) is True:
+        return TensorType(x.shape, x.dtype)
+    if not (own := x.layout.exact):
+        is_kept = is_direct is True and is_dense_channels_last(x)
+        return TensorType(x.shape, x.dtype, x.layout) if is_kept else formatted([x], x.shape)
+    first, last = packed(x.shape).strides, channels_last(x.shape).strides
+    is_first = exact.holds(own, lambda strides: exact.agree(x.shape, strides, first))
+    is_dense = exact.holds(own, lambda strides: exact.agree(x.shape, strides, last))
+    looks_last, known = format_of(x)
+    is_last = both(negate(is_first), either(is_dense, looks_last))
+    is_usual = both(known, implies(is_last, looks_last), implies(looks_last, is_last))
+    known = either(known, both(x.layout.known, either(is_first, is_dense)))
+    return TensorType(
+        x.shape, x.dtype, layout_for(x.shape, Format(is_last, both(known, either(is_direct, is_usual))))
+    )
 
 
 @rule("aten.batch_norm", no_grad=_STATISTICS)

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 
 from shapesmt.rules.arguments import Ints, at_least, kernel_needs, needs_dtype, needs_shape
 from shapesmt.rules.formats import formatted, is_channels_last, is_dense_channels_last
-from shapesmt.rules.layouts import is_contiguous, packed, pointwise_result, result_of, viewable
+from shapesmt.rules.layouts import is_contiguous, layout_of, packed, pointwise_result, result_of, viewable
 from shapesmt.rules.registry import rule
 from shapesmt.spec.arithmetic import Number
 from shapesmt.spec.dtypes import DEFAULT, FLOATS, FULL_FLOATS, HALVES, INEXACT
-from shapesmt.spec.tensor import Shape, TensorType, equal_shapes
+from shapesmt.spec.tensor import Layout, Shape, TensorType, equal_shapes
 from shapesmt.spec.tracing import branch, may_fail_if, require, unknown, unknown_if
 from shapesmt.terms import Int, all_of, any_of, both, either, maximum, negate, product
 
@@ -80,7 +80,9 @@ def rms_norm(
     _check_trailing(input, normalized_shape, weight)
     needs_dtype(input.dtype, INEXACT)
     if input.ndim in (4, 5) and (weight is None or weight.layout is None):
-        return formatted([input], input.shape)
+        # This is made contiguous in the input's format, which leaves the strides of axes of size 1 alone.
+        strides, known, _ = layout_of(formatted([input], input.shape))
+        return TensorType(input.shape, input.dtype, input.layout and Layout(strides, known))
     is_plain = all(x is None or x.layout is None for x in (input, weight))
     return TensorType(
         input.shape, input.dtype, None if is_plain else packed(input.shape, input.ndim not in (4, 5))
