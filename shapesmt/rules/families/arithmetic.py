@@ -126,7 +126,7 @@ def power(input: Operand, exponent: Operand) -> TensorType:
     if isinstance(exponent, TensorType):
         if isinstance(input, TensorType):
             return elementwise(input, exponent, accepts=NUMBERS)
-        result = elementwise(input, exponent)
+        result = elementwise(input, exponent, with_numbers="kernel")
         needs_dtype(result.dtype, NUMBERS, unsure=("bool",))
         return TensorType(result.shape, result.dtype)
     result = elementwise(input, exponent)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from shapesmt.rules.arguments import needs_dtype, needs_rank
 from shapesmt.rules.families.activations import stored_if
-from shapesmt.rules.families.pointwise import elementwise, like
+from shapesmt.rules.families.pointwise import elementwise
 from shapesmt.rules.layouts import opaque, pointwise_result
 from shapesmt.rules.registry import rule
 from shapesmt.spec.dtypes import FLOATS
@@ -23,10 +23,18 @@ def _dropout(input: TensorType, p: float, training: bool, inplace: bool, *, rank
             require(input.numel() == 0, "{op} needs an input with a batch and channels, got {}", input.shape)
         needs_dtype(input.dtype, FLOATS)
         # Its strides matter only to an expanded input.
-        noise = opaque(input.shape, input.dtype) if rank and input.layout else like(input)
+        noise = (
+            opaque(input.shape, input.dtype)
+            if rank and input.layout
+            else pointwise_result([input], input.shape, input.dtype, "copy")
+        )
     if inplace:
         unknown_if(input.requires_grad and input.numel() == 0, "{op} leaves an empty tensor alone")
-    return stored_if(inplace, input, pointwise_result([input, noise], input.shape, input.dtype))
+    return stored_if(
+        inplace,
+        input,
+        pointwise_result([input, noise], input.shape, input.dtype, "any" if rank else "kernel"),
+    )
 
 
 @rule(is_random=True)

@@ -8,7 +8,7 @@ from dataclasses import replace
 from shapesmt.rules.arguments import at_least, axis, real_axis, with_size
 from shapesmt.rules.families.stretching import with_rank_at_least
 from shapesmt.rules.formats import shared_format
-from shapesmt.rules.layouts import packed
+from shapesmt.rules.layouts import packed, viewed_exactly
 from shapesmt.rules.registry import rule
 from shapesmt.spec.dtypes import QUANTIZED, RARE, promote_all
 from shapesmt.spec.tensor import ANY_VALUES, Layout, Shape, TensorType, equal_shapes
@@ -61,7 +61,8 @@ def stack(tensors: Sequence[TensorType], dim: int = 0) -> TensorType:
     merged = with_size(old, dim, count * old[dim])
     if layout := shared_format(tensors, merged):
         steps = layout.strides
-        layout = Layout((*steps[:dim], steps[dim] * old[dim], *steps[dim:]), layout.known)
+        cases = viewed_exactly(TensorType(merged, tensors[0].dtype, layout), shape, may_copy=False)
+        layout = Layout((*steps[:dim], steps[dim] * old[dim], *steps[dim:]), layout.known, cases)
     return _joined(tensors, shape, layout)
 
 

@@ -123,9 +123,12 @@ def outer(input: TensorType, vec2: TensorType) -> TensorType:
 def kron(input: TensorType, other: TensorType) -> TensorType:
     rank = max(input.ndim, other.ndim)
     shape = tuple(a * b for a, b in zip(*(with_rank(x.shape, rank) for x in (input, other)), strict=True))
-    in_order = both(*(is_nested(x, range(x.ndim)) for x in (input, other)))
-    is_plain = input.layout is None and other.layout is None
-    may_fail_if(negate(is_plain or in_order), "{op} may reject operands that are not contiguous")
+    # The strides of axes of size 1 can reorder the product too.
+    in_order = (
+        x.layout is None or both(is_nested(x, range(x.ndim)), *(size != 1 for size in x.shape))
+        for x in (input, other)
+    )
+    may_fail_if(negate(both(*in_order)), "{op} may reject operands that are not contiguous")
     return result_of([input, other], shape, promote(input.dtype, other.dtype))
 
 

@@ -237,6 +237,7 @@ def segment_reduce(
     )
     is_odd = either(segments.numel() == 0, negate(equal_shapes(segments.shape[:-1], data.shape[:dim])))
     unknown_if(is_odd, "{op} has no rule for segments that are empty or do not match the leading axes")
+    unknown_if(segments.layout is not None and segments.ndim > 1, "{op} misreads segments that are a view")
     needs_index_dtype(segments)
     needs_dtype(data.dtype, FLOATS)
     if not is_free(segments):

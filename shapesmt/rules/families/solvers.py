@@ -23,7 +23,7 @@ from shapesmt.spec.devices import CPU
 from shapesmt.spec.dtypes import category, real_of
 from shapesmt.spec.tensor import Layout, Shape, TensorType, Values, equal_shapes
 from shapesmt.spec.tracing import between, branch, require, unknown, unknown_if
-from shapesmt.terms import both, either, maximum, minimum, product
+from shapesmt.terms import both, either, maximum, minimum, product, same
 
 _MISMATCH = "{op} cannot solve {} for a right-hand side of shape {}"
 
@@ -101,6 +101,8 @@ def ldl_solve(LD: TensorType, pivots: TensorType, B: TensorType, *, hermitian: b
     solution = _solution(LD, B)
     is_stretched = LD.ndim > 2 and product(LD.shape[:-2]) != product(solution.shape[:-2])
     unknown_if(is_stretched, "{op} reads past its pivots if it broadcasts a batch of them")
+    is_expanded = LD.layout is not None and any(same(stride, 0) for stride in LD.layout.strides[-2:])
+    unknown_if(both(is_expanded, LD.shape[-1] == 1), "{op} hands a stride of 0 to LAPACK")
     require(category(pivots.dtype) == 1, "{op} needs integer pivots, got {}", pivots.dtype)
     check_pivots(replace(pivots, dtype="int32"), LD.shape[:-1], LD.shape[-1], signed=True)
     return solution
