@@ -19,7 +19,7 @@ def sweep(name, timeout):
     faults = list(disagreements(spec, report, points))
     outcome = "wrong" if faults else "undecided" if report.valid is None else "right"
     print(f"{name:30} {outcome:9} {report.verdict:8} {len(points):3} runs  {report.valid or ''}")
-    for line in [*faults, *(f"{remark.origin}: {remark.text}" for remark in report.result.undecided)][:3]:
+    for line in [*faults, *(f"{r.origin or 'note'}: {r.text}" for r in report.result.undecided)][:3]:
         print(f"    {line}")
     sys.stdout.flush()
     return outcome

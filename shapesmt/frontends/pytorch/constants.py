@@ -88,12 +88,16 @@ class Constants:
 
     def can_read(self, tensor: Any) -> bool:
         if type(tensor) is torch.Tensor:
-            most = MAX_FOLDED // 16 if tensor.is_floating_point() else MAX_FOLDED
+            is_stored_float = tensor.is_floating_point() and not self._is_made(tensor)
+            most = MAX_FOLDED // 16 if is_stored_float else MAX_FOLDED
         elif type(tensor) is torch.nn.Parameter:
             most = 1  # such as a gate, on which the model may branch
         else:
             return False
         return bool(tensor.numel() <= most) and not tensor.is_meta and not self.is_changed(tensor)
+
+    def _is_made(self, tensor: Any) -> bool:
+        return tensor.layout is torch.strided and private.storage_of(tensor) in self._made
 
     def can_write(self, tensor: Any) -> bool:
         """Only to what this run has made, and only before any type has been drawn from its data."""
