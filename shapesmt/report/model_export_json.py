@@ -49,6 +49,7 @@ def export_object(export: ModelExport) -> dict[str, Any]:
     return {
         "succeeds": export.succeeds,
         "error": {**_place(export.error_origin), "message": export.error} if export.error else None,
+        "example_problem": export.example_problem or None,
         "accepts": export.accepts,
         "serves": export.serves,
         "share": export.share and asdict(export.share),

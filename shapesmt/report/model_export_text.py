@@ -33,12 +33,13 @@ def _percent(fraction: float) -> str:
 
 
 def _amount(share: Share) -> str:
+    sizes = "declared sizes" if share.of_declared else "sizes that work"
     if share.first_lost is None:
-        return "every size that works"
-    if share.kept is None:
-        amount = _percent(share.fraction)
-        return f"{'about ' * amount[0].isdigit()}{amount} of the sizes that work"
-    return f"{share.kept:,} of the {share.working:,} sizes that work"
+        return "every declared size" if share.of_declared else "every size that works"
+    if share.kept is not None:
+        return f"{share.kept:,} of the {share.working:,} {sizes}"
+    amount = "some" if share.fraction is None else _percent(share.fraction)
+    return f"{'about ' * amount[0].isdigit()}{amount} of the {sizes}"
 
 
 def _formula(text: str) -> str:
@@ -81,6 +82,8 @@ def side_by_side(page: Page, report: Report, export: ModelExport) -> None:
     page.gap()
     for label, text in rows.items():
         page.heading(label, " " * (len("Program accepts") - len(label)) + clipped(text, _MAX_FORMULA))
+    if export.example_problem:
+        page.line(f"    {export.example_problem}")
     if export.accepts_failing:
         page.line(f"    It does not reject {sizes_text(export.accepts_failing)}, where the model fails.")
     if export.accepts_wrongly:
@@ -109,7 +112,7 @@ def causes(page: Page, export: ModelExport) -> None:
         _paragraph(page, details, "     = ")
         if others:
             page.line(f"     = also {clipped('; '.join(other.guard for other in others), 96)}")
-    if not shown and export.error_origin and export.error:
+    if not shown and export.error_origin and not export.example_problem:
         page.gap()
         first, *rest = export.error.split("\n")
         page.labelled("error", clipped(first, 300), place=place_text(export.error_origin))

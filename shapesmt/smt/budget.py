@@ -31,9 +31,9 @@ class Deadline:
             self._end += time.monotonic() - start
 
     @contextmanager
-    def extended(self, seconds: float) -> Iterator[None]:
-        """Inside, at least this much time is left."""
-        end, self._end = self._end, max(self._end, time.monotonic() + seconds)
+    def extended(self, share: float) -> Iterator[None]:
+        """Inside, at least this share of the limit is left."""
+        end, self._end = self._end, max(self._end, time.monotonic() + share * self._seconds)
         try:
             yield
         finally:

@@ -35,7 +35,9 @@ def data_cause(question: DataQuestion, export: Export, constraints: Constraints,
     )
     answer = None if condition is None else _settled(condition, bounds, export, space)
     verdict = "do not settle it" if answer is None else f"settle it: it is always {str(answer).lower()}"
-    cause.detail = f"it depends on the data ({'; '.join(sources)}), and the bounds {verdict}"
+    cause.detail = f"it depends on the data, and the bounds {verdict}" + "".join(
+        f"; {text}" for text in sources
+    )
     if answer is not None:
         cause.remedy = f"Add {_check(question, export, answer)} before this line."
     elif condition is None or all((unknown.low, unknown.high) == (0, 1) for unknown in bounds):
@@ -52,7 +54,7 @@ def data_cause(question: DataQuestion, export: Export, constraints: Constraints,
 def _bounds(unknown: UnknownSize, constraints: Constraints) -> tuple[Int | None, Int | None]:
     """Our own trace knows a count's bounds in terms of the dims, where torch has only numbers."""
     same_line = {(o.lower, o.upper) for o in constraints.outcomes if o.origin[:2] == unknown.origin[:2]}
-    if len(same_line) == 1 and unknown.low is not None and unknown.low >= 0:
+    if len(same_line) == 1 and unknown.low is not None and unknown.low >= 0 and unknown.high != 1:
         ((low, high),) = same_line
         if all(v.role == "dim" for v in variables_of(low, high)):
             return low, unknown.high if high is None else high
@@ -93,7 +95,9 @@ def _check(question: DataQuestion, export: Export, answer: bool) -> str:
     if len(suggested) == 2:
         return str(suggested[not answer])
     assert question.condition is not None
-    return f"torch._check({show(question.condition if answer else negate(question.condition))})"
+    names = " and ".join(unknown.var.name for unknown in question.unknowns)
+    condition = show(question.condition if answer else negate(question.condition))
+    return f"torch._check({condition}), with your own name for {names},"
 
 
 def _only_comparison(line: str) -> ast.Compare | None:

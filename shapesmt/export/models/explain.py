@@ -26,14 +26,17 @@ if TYPE_CHECKING:
 
 # Each guard costs torch more than the last, so an export that is bound to fail is followed only this far.
 _ENOUGH_GUARDS = 20
-# The seconds for describing what was found, which is worth doing even when the time for exports is over.
-_GRACE = 10
+# Shares of the time limit, for what is worth doing even when the time is over.
+_OWN_EXPORT_GRACE, _DESCRIBING_GRACE = 0.5, 0.2
 
 
 def explain_export(call: ExportCall, constraints: Constraints, result: Result, solver: Solver) -> ModelExport:
     found = ModelExport()
     with _trying(found, "export the model"):
-        _Explainer(call, constraints, Space(constraints, result, solver), found).run()
+        with solver.deadline.extended(_OWN_EXPORT_GRACE):
+            explainer = _Explainer(call, constraints, Space(constraints, result, solver), found)
+            own = explainer.export_as_declared()
+        explainer.run(own)
     return found
 
 
@@ -61,14 +64,17 @@ class _Explainer:
         point = self._space.solver.find(size == value for size, value in pairs)
         return None if point is None else tuple(point[v] for v in self._space.variables)
 
-    def run(self) -> None:
-        found, search, space = self._found, self._search, self._space
+    def export_as_declared(self) -> Export:
+        found, search = self._found, self._search
         with progress.step("exporting the model"):
             own = search.export(search.declared, self._call.dynamic_shapes, self._is_hopeless)
         found.error, found.error_origin = own.error, own.error_origin
         if own.ending != "out of time" or self._must_fail(own.guards):
             found.succeeds = own.ending == "exported"
-        program = None
+        return own
+
+    def run(self, own: Export) -> None:
+        found, search, space, program = self._found, self._search, self._space, None
         with _trying(found, "finish the search for fixes"):
             if found.succeeds and self._example is not None:
                 program = search.keep(search.declared, own, self._example)
@@ -79,8 +85,9 @@ class _Explainer:
                 Remark(f"This is about torch.export.export; {self._call.exporter} was not run.")
             )
         deadline = space.solver.deadline
-        with progress.step("describing the fixes"), deadline.extended(_GRACE):
-            self._list_fixes()
+        with progress.step("describing the fixes"), deadline.extended(_DESCRIBING_GRACE):
+            with _trying(found, "describe every fix"):
+                self._list_fixes()
             if program:
                 with _trying(found, "say what the program accepts"):
                     self._describe_own(program)
@@ -108,7 +115,7 @@ class _Explainer:
         found, space, accepts = self._found, self._space, program.export.accepts
         found.accepts, found.serves = space.text(accepts), space.text(program.serves)
         if space.is_known:
-            found.share = space.share(program.serves)
+            found.share = None if space.works is False else space.share(program.serves)
             failing = space.least(accepts, negate(space.works))
             found.accepts_failing = None if failing is None else space.sizes(failing)
         if program.disagreed:
@@ -164,11 +171,25 @@ class _Explainer:
                 steps = any(span.step > 1 for span in box.values())
                 fix.safe_ranges = None if steps else {v.name: (span.min, span.max) for v, span in box.items()}
 
+    def _example_problem(self) -> str:
+        space, example = self._space, self._example
+        if example is None:
+            return "The sizes of the example inputs contradict their own Dims."
+        sizes = sizes_text(space.sizes(example))
+        if not space.holds(self._search.declared.ranges, example):
+            return f"The example has {sizes}, which is outside the range of its Dims."
+        is_failing = space.holds(both(*space.declared.formulas, negate(space.works)), example)
+        # A failure that needs particular data does not stop the trace.
+        if is_failing and not self._constraints.outcomes and example:
+            return f"The example has {sizes}, at which the model itself fails."
+        return ""
+
     def _give_causes(self, own: Export) -> None:
         from shapesmt.frontends.pytorch.outline import NAME_THE_KEYWORDS, keyword_problem
 
         found, space = self._found, self._space
-        found.guards = guard_causes(own, space)
+        found.example_problem = "" if found.succeeds else self._example_problem()
+        found.guards = [] if found.example_problem else guard_causes(own, space)
         if own.ending == "cut short":
             text = (
                 f"The export was stopped after {_ENOUGH_GUARDS} guards, since torch is bound to reject them."
@@ -179,17 +200,21 @@ class _Explainer:
             found.code_changes = [Remark(f"{problem}. {NAME_THE_KEYWORDS}", self._call.origin)]
             return
         exports = [attempt.export for attempt in self._search.attempts]
-        asked = {export.question.origin: export for export in reversed(exports) if export.question}
-        for export in reversed(asked.values()):
-            assert export.question is not None
-            found.guards.append(data_cause(export.question, export, self._constraints, space))
+        for export in exports:
+            question = export.question
+            if question and not any(
+                g.cause == "data-dependent" and g.origin == question.origin for g in found.guards
+            ):
+                found.guards.append(data_cause(question, export, self._constraints, space))
         if not space.pool or (found.fixes and found.fixes[-1].together.first_lost is None):
             return
         # A search that was cut off does not show that other Dims cannot help.
         blocking = [
             g for g in found.guards if g.matters and g.remedy and (found.is_complete or g.first_break is None)
         ]
-        blocking.sort(key=lambda g: (g.cause != "data-dependent", -g.loses))
+        blocking = [g for g in blocking if g.cause == "data-dependent"] or sorted(
+            blocking, key=lambda g: -g.loses
+        )
         found.code_changes = [Remark(g.remedy, g.origin) for g in {g.origin: g for g in blocking}.values()]
 
 

@@ -13,12 +13,14 @@ Cause = Literal["model-fails", "python-branch", "size-to-int", "torch-check", "u
 
 @dataclass
 class Share:
-    """How many of the working sizes are kept. `fraction` is an estimate if the counts are None."""
+    """How many of the working sizes are kept. Without the counts, `fraction` is an estimate, or None."""
 
-    fraction: float
+    fraction: float | None
     kept: int | None
     working: int | None
     first_lost: Sizes | None
+    # Where it is not known which sizes work, this is a share of the declared ones.
+    of_declared: bool = False
 
 
 @dataclass
@@ -61,6 +63,7 @@ class ModelExport:
     succeeds: bool | None = None
     error: str = ""
     error_origin: Origin | None = None
+    example_problem: str = ""
     # The declared sizes that the user's program lets through, and those where it also equals the model.
     accepts: str | None = None
     serves: str | None = None

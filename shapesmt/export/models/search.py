@@ -65,7 +65,7 @@ class Search:
 
         start, seconds = time.monotonic(), self._space.solver.deadline.remaining() * _TIME_SHARE
         if seconds < self._quickest:
-            raise OutOfTime("another export would not end within the time limit")
+            raise OutOfTime("another export would not end within the time limit; raise --timeout")
         sizes = None if plan.example is None else self._space.sizes(plan.example)
         result = export(self._call, shapes, plan.options, sizes, seconds, is_hopeless)
         if result.ending == "exported":
@@ -104,7 +104,9 @@ class Search:
 
     def _traces(self) -> list[Attempt]:
         tracer = self._is_strict(self._options), self._loops
-        return [attempt for attempt in self.attempts if attempt.tracer == tracer]
+        return [
+            attempt for attempt in self.attempts if attempt.tracer == tracer and attempt.example is not None
+        ]
 
     def _next_example(self) -> Point | None:
         """A plain, cheap size among the most sizes that nothing known so far tells apart."""
@@ -260,7 +262,7 @@ class Search:
             with pasted(tried[-1], self._call) as shapes:
                 export = self.export(plan, shapes)
             if export.ending == "out of time":
-                raise OutOfTime("an export did not end within the time limit")
+                raise OutOfTime("an export did not end within the time limit; raise --timeout")
             if export.ending == "exported":
                 self._options = plan.options
                 rejected = [a for a in self.attempts[1:] if a.export.ending == "constraints"]

@@ -6,7 +6,7 @@ import random
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import product
-from math import gcd, prod
+from math import gcd, inf, prod
 
 from shapesmt.analysis.describe import Describer
 from shapesmt.analysis.outcomes import mentions_outcome
@@ -156,17 +156,19 @@ class Space:
                 kept, points = [*kept, part], left
         return all_of(kept)
 
+    def fraction(self, count: int) -> float | None:
+        """What part of the working sizes so many of the pool stand for; None if the pool cannot tell."""
+        is_fair = self.is_listed or (_volume(self.spans) < inf and len(self.pool) > _THIN)
+        return count / len(self.pool) if is_fair and self.pool else None
+
     def share(self, condition: Bool) -> Share:
-        kept, lost = len(self.select(condition)), None
-        with suppress(Undecided, LimitError):
-            lost = self.least_working(negate(condition))
-        first = None if lost is None else self.sizes(lost)
-        fraction = kept / len(self.pool) if self.pool else float(lost is None)
-        return (
-            Share(fraction, kept, len(self.pool), first)
-            if self.is_listed
-            else Share(fraction, None, None, first)
+        kept, lost = len(self.select(condition)), self.least_working(negate(condition))
+        share = Share(
+            self.fraction(kept), None, None, None if lost is None else self.sizes(lost), not self.is_known
         )
+        if self.is_listed:
+            share.kept, share.working = kept, len(self.pool)
+        return share
 
     def safe_box(self, condition: Bool, spans: Spans) -> Spans | None:
         """Ranges within `spans`, as wide as we can find, in which the condition always holds."""
@@ -224,7 +226,7 @@ def _values(span: Progression) -> range:
 
 
 def _volume(spans: Spans) -> float:
-    return prod(float("inf") if span.max is None else len(_values(span)) for span in spans.values())
+    return prod(inf if span.max is None else len(_values(span)) for span in spans.values())
 
 
 def _progression(values: tuple[int, ...]) -> Progression:

@@ -10,7 +10,7 @@ import sys
 import time
 import traceback
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -216,10 +216,10 @@ class _Recorder:
                     UnknownSize(variable(name, "outcome", signed=True), low, high, self._made[name])
                 )
         names = self._sizes | {unknown.var.name: term_of(unknown.var) for unknown in unknowns}
-        try:
-            ours: Bool | None = condition_of(str(condition), origin, names)
-        except SpecError:
-            ours = None
+        ours: Bool | None = None
+        if all(symbol.is_integer for symbol in condition.free_symbols):
+            with suppress(SpecError):
+                ours = condition_of(str(condition), origin, names)
         self._result.question = DataQuestion(str(condition), ours, tuple(unknowns), origin, asker)
 
     def _condition(self, condition: Any) -> Bool:
@@ -241,7 +241,7 @@ class _Recorder:
         return self._conditions[condition]
 
     def failed(self, error: Exception) -> None:
-        result, text = self._result, str(error).strip()
+        result, text = self._result, str(error).partition("The error above occurred when")[0].strip()
         stack = [
             (f.f_code.co_filename, n, f.f_code.co_name) for f, n in traceback.walk_tb(error.__traceback__)
         ]

@@ -47,6 +47,10 @@ def watched(watcher: Watcher) -> Iterator[None]:
         if "suppressed" not in prefix:
             watcher.on_guard(id(env), condition)
 
+    def unknown(value: Any, *_: Any, **__: Any) -> None:
+        for symbol in value.node._expr.free_symbols:
+            watcher.on_unknown_size(symbol)
+
     def undecidable(_: Any, env: Any, hinted: Any, condition: Any, **__: Any) -> None:
         watcher.on_undecidable(id(env), condition, env.var_to_range.get)
 
@@ -54,7 +58,7 @@ def watched(watcher: Watcher) -> Iterator[None]:
         (FakeTensorMode, "from_tensor", tensor),
         (ShapeEnv, "create_unspecified_symint_and_symbol", integer),
         (ShapeEnv, "_log_guard", guard),
-        (ShapeEnv, "create_unbacked_symint", lambda size, *_, **__: watcher.on_unknown_size(symbol_of(size))),
+        *((ShapeEnv, f"create_unbacked_sym{kind}", unknown) for kind in ("int", "bool", "float")),
         (ShapeEnv, "_make_data_dependent_error", undecidable),
     ]
     with ExitStack() as stack:
