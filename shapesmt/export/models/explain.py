@@ -19,7 +19,7 @@ from shapesmt.export.models.space import Point, Space, inside, order
 from shapesmt.frontends.exports import Export, TracedGuard
 from shapesmt.smt import Solver, Undecided
 from shapesmt.spec.constraints import Constraints
-from shapesmt.terms import Bool, Formula, any_of, conjuncts, negate, variables_of
+from shapesmt.terms import Bool, Formula, any_of, both, conjuncts, negate, variables_of
 
 if TYPE_CHECKING:
     from shapesmt.frontends.pytorch.call import ExportCall
