@@ -263,6 +263,20 @@ def test_nothing_is_changed_or_printed(capfd):
     assert model.calls == 0 and capfd.readouterr() == ("", "")
 
 
+@pytest.mark.parametrize(("size", "words"), [(9, "the model itself fails"), (44, "outside the range")])
+def test_a_bad_example_is_named_and_replaced(size, words):
+    report, unserved = explained(lambda m, x: x.view(-1, 4, 3).sum(1), (size,), ((8, 16),))
+    assert words in export_of(report)["example_problem"] and not unserved
+
+
+def test_an_open_verdict_claims_only_what_was_run():
+    model = One(lambda m, x: torch.from_numpy(x.numpy() * 2))
+    report = shapesmt.explain(model, rows(5), dynamic_shapes=({0: Dim("n", max=9)},))
+    (fix,) = export_of(report)["fixes"]
+    assert report.verdict == "unknown" and "'strict': True" in fix["code"]
+    assert {n for n in range(1, 10) if eval(fix["serves"], {"n": n})} == {at["n"] for at in fix["ran_at"]}
+
+
 def test_an_unknown_option_is_refused():
     with pytest.raises(shapesmt.SpecError, match="did you mean `strict`"):
         shapesmt.explain(One(lambda m, x: x), rows(2), strikt=True)

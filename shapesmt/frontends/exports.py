@@ -20,6 +20,8 @@ class TracedGuard:
     asker: Asker
     # As torch wrote it, before our normal form.
     text: str = ""
+    # Whether it is about one of torch's symbols, and `condition` is exactly what it says.
+    is_on_one_axis: bool = False
 
 
 @dataclass(frozen=True)

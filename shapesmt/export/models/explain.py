@@ -98,7 +98,7 @@ class _Explainer:
         declared = self._search.declared
         if self._call.options.get(DEFERRED):
             return False
-        for condition in (guard.condition for guard in guards if guard.asker != "example"):
+        for condition in (guard.condition for guard in guards if guard.is_on_one_axis):
             if isinstance(condition, Formula) and len(condition.variables) == 1:
                 (v,) = condition.variables
                 span = declared.spans[v]

@@ -5,18 +5,19 @@ from __future__ import annotations
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from shapesmt import progress
 from shapesmt.errors import LimitError
 from shapesmt.export.dims import affine_form
+from shapesmt.export.models.forecast import Attempt, Forecast
 from shapesmt.export.models.plans import DEFERRED, Plan, declared_plan
 from shapesmt.export.models.serving import Program, verified
-from shapesmt.export.models.space import Point, Space, Spans, inside, order
+from shapesmt.export.models.space import Point, Space, Spans, inside
 from shapesmt.frontends.exports import Export, TracedGuard
 from shapesmt.smt import OutOfTime, Undecided
-from shapesmt.terms import Bool, Formula, Int, Var, all_of, both, negate, term_of, variables_of, walk
+from shapesmt.terms import Bool, Formula, Int, Var, both, negate, walk
 
 if TYPE_CHECKING:
     from shapesmt.frontends.pytorch.call import ExportCall
@@ -25,24 +26,11 @@ MAX_FIXES = 8
 _MAX_DEAD_ENDS, _MAX_TRIES = 2, 4
 # After this many rejections of named Dims, hints are used, which torch does not reject.
 _MAX_REJECTIONS = 2
-_FAR_ENOUGH = 100
 # The part of the remaining time that an export may take; the rest is for verifying and describing it.
 _TIME_SHARE = 0.9
 
 
-@dataclass
-class Attempt:
-    export: Export
-    example: Point | None
-    # Whether it was strict, and which RNNs it traced as loops. Another tracer meets other guards.
-    tracer: tuple[bool, tuple[str, ...]]
-    # torch needs no guard for what the ranges of named Dims imply.
-    ranges: Bool
-
-
 class Search:
-    """Each export, even one that fails, shows torch's guards along one path. They predict the next one's."""
-
     def __init__(self, call: ExportCall, space: Space, example: Point | None) -> None:
         self._call, self._space, self._example = call, space, example
         self.declared = declared_plan(call)
@@ -93,14 +81,14 @@ class Search:
 
     def run(self) -> None:
         while len(self.programs) < MAX_FIXES and self._dead_ends < _MAX_DEAD_ENDS:
-            point = self._next_example()
+            point = self._forecast().next_example(self._example, self._static)
             if point is None:
                 return
             with progress.step(f"exporting with fix {len(self.programs) + 1}"):
                 self._serve(point)
             if self._space.holds(self._left, point):
                 self._dead_ends += 1
-                self._left = both(self._left, negate(self._predicted(point)[0]))
+                self._left = both(self._left, negate(self._forecast().predicted(point)[0]))
 
     def _traces(self) -> list[Attempt]:
         tracer = self._is_strict(self._options), self._loops
@@ -108,89 +96,12 @@ class Search:
             attempt for attempt in self.attempts if attempt.tracer == tracer and attempt.example is not None
         ]
 
-    def _next_example(self) -> Point | None:
-        """A plain, cheap size among the most sizes that nothing known so far tells apart."""
-        space = self._space
-        left = space.select(self._left)
-        if not left:
-            return self._least_but_plain()
-        groups = [group for path in space.paths if (group := space.select(path, left))] or [left]
-        for attempt in self._traces():
-            groups = self._split(groups, attempt)
-        if self._static:
-            groups = (
-                [min(groups, key=lambda group: min(map(order, group)))] if not space.is_listed else groups
-            )
-        group = max(groups, key=len)
-        group.sort(key=order)
-        own = self._example
-        if own is not None and min(own, default=2) > 1 and self._is_among(own, group):
-            return own
-        # Sizes near a bound, even sizes and equal sizes often meet guards of their own.
-        columns = zip(space.variables, map(sorted, zip(*group, strict=True)), strict=True)
-        aims = [c[0] if v in self._static else min(c[len(c) // 3], c[0] + _FAR_ENOUGH) for v, c in columns]
-
-        def oddity(point: Point) -> tuple[int, float]:
-            distance = sum(abs(n - aim) / aim for n, aim in zip(point, aims, strict=True) if aim)
-            repeats = len(point) - len(set(point))
-            return sum(n < 2 for n in point), distance + repeats + sum(n % 2 == 0 for n in point) / 2
-
-        return min(group, key=oddity)
-
-    def _least_but_plain(self) -> Point | None:
-        """An example of 1 would make its dim static."""
-        space, wanted = self._space, self._left
-        if space.least_working(wanted) is None:
-            return None
-        for v in space.variables:
-            if space.least_working(both(wanted, term_of(v) >= 2)) is not None:
-                wanted = both(wanted, term_of(v) >= 2)
-        return space.least_working(wanted)
-
-    def _is_among(self, point: Point, group: list[Point]) -> bool:
-        space = self._space
-        if not space.holds(both(*space.working.formulas, self._left), point):
-            return False
-        return point in group or (not space.is_listed and space.holds(self._predicted(point)[0], group[-1]))
-
-    def _split(self, groups: list[list[Point]], attempt: Attempt) -> list[list[Point]]:
-        """Two sizes part at the first guard that only one of them passes."""
-        passing = self._space.select(attempt.ranges, (point for group in groups for point in group))
-        exits: dict[Point, int] = {}
-        for i, guard in enumerate(attempt.export.guards):
-            still = self._space.select(guard.condition, passing)
-            if len(still) < len(passing):
-                exits |= dict.fromkeys(set(passing).difference(still), i)
-            passing = still
-        parts: dict[tuple[int, int], list[Point]] = {}
-        for number, group in enumerate(groups):
-            for point in group:
-                parts.setdefault((number, exits.get(point, -1)), []).append(point)
-        return list(parts.values())
-
-    def _predicted(self, point: Point) -> tuple[Bool, list[TracedGuard] | None]:
-        """The most that an export at this size can serve; and its guards, if they are all known."""
-        space, conditions, known = self._space, list[Bool](), None
-        is_stuck = False
-        for attempt in (attempt for attempt in self._traces() if space.holds(attempt.ranges, point)):
-            guards = attempt.export.guards
-            for guard in guards:
-                holds = space.holds(guard.condition, point)
-                # Where the example was 1, a larger one has no such guard.
-                if holds or guard.asker != "example":
-                    conditions.append(guard.condition if holds else negate(guard.condition))
-                if not holds:
-                    break
-            else:
-                is_stuck |= attempt.export.ending == "data"
-                known = guards if attempt.export.ending in ("exported", "constraints") else known
-        if known is None and not is_stuck:
-            conditions += [path for path in space.paths if space.holds(path, point)][:1]
-        return both(self._left, *conditions), known
+    def _forecast(self) -> Forecast:
+        return Forecast(self._space, self._traces(), self._left)
 
     def _plan(self, point: Point) -> Plan:
         space = self._space
-        region, guards = self._predicted(point)
+        region, guards = self._forecast().predicted(point)
         spans = space.box(region)
         for v, size in zip(space.variables, point, strict=True):
             span, whole = spans[v], space.spans[v]
@@ -267,22 +178,13 @@ class Search:
                 self._options = plan.options
                 rejected = [a for a in self.attempts[1:] if a.export.ending == "constraints"]
                 self._needs_hints |= len(rejected) >= _MAX_REJECTIONS
-                self._static |= self._specialized(point)
-                if has_broken_down and plan.spans == {
-                    v: s._replace(max=s.min) for v, s in plan.spans.items()
-                }:
+                self._static |= self._forecast().specialized(point)
+                if has_broken_down and all(span.min == span.max for span in plan.spans.values()):
                     self._static |= plan.spans.keys()
                 self.keep(plan, export, point)
                 return
             has_broken_down |= export.ending in ("data", "error")
             plan = self._after(export, point, tried)
-
-    def _specialized(self, point: Point) -> set[Var]:
-        """The dims that the model turns into ints, which it will do at other sizes as well."""
-        asked = [g for a in self._traces() for g in a.export.guards if g.asker in ("int", "rnn")]
-        pinned = all_of(guard.condition for guard in asked if self._space.holds(guard.condition, point))
-        spans = self._space.box(pinned) if isinstance(pinned, Formula) else {}
-        return {v for v in variables_of(pinned) if spans[v].min == spans[v].max}
 
     def _after(self, failed: Export, point: Point, tried: list[str]) -> Plan | None:
         """The next remedy. Named Dims come before hints, and fewer options before more."""

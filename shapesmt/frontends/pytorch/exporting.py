@@ -129,6 +129,7 @@ class _Recorder:
         self._axes: list[tuple[Int, Any]] = []
         self._made: dict[str, Origin] = {}
         self._conditions: dict[Any, Bool] = {}
+        self._understood: set[Any] = set()
         self._seen: set[Bool] = {True}
 
     def _place(self, stack: Stack) -> tuple[Origin, list[tuple[str, str]]]:
@@ -177,7 +178,8 @@ class _Recorder:
         if time.monotonic() > self.end:
             raise Interrupted
         if env == self._env and (ours := self._condition(condition)) not in self._seen:
-            self._add(TracedGuard(ours, *self._asked(), self._text(condition)))
+            is_on_one_axis = len(condition.free_symbols) == 1 and condition in self._understood
+            self._add(TracedGuard(ours, *self._asked(), self._text(condition), is_on_one_axis))
             if self._is_hopeless(self._result.guards):
                 self.has_given_up = True
                 raise Interrupted
@@ -233,6 +235,7 @@ class _Recorder:
             if all(name in self._sizes for name in names):
                 try:
                     ours = condition_of(str(condition), self._call.origin, self._sizes)
+                    self._understood.add(condition)
                 except SpecError:
                     ours = all_of(self._sizes[name] == self._values[name] for name in names)
             elif not any(name in self._made for name in names):
