@@ -111,6 +111,10 @@ _DOUBTS: dict[str, tuple[str, Callable[..., bool]]] = {
             isinstance(start, TensorType) and (start.ndim > 0 or start.dtype not in INTEGERS)
         ),
     ),
+    "normal": (
+        "a std that is a tensor, which torch may read as a number",
+        lambda mean, std=1.0, *args, **kwargs: isinstance(mean, TensorType) and isinstance(std, TensorType),
+    ),
     "randint_like": ("an input that requires grad", lambda x, *args, **kwargs: x.requires_grad),
     "tensor_split": ("indices in a tensor", lambda x, parts, dim=0: isinstance(parts, TensorType)),
 }

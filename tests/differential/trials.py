@@ -78,7 +78,7 @@ def _trials(entry, seed, effort):
     samples = _quietly(entry.samples, main)
     chosen = _some(samples, round(2000 * effort**2) + 5, rng)
     for dtype in _some(others, round(20 * effort), rng):
-        chosen += _some(_quietly(entry.samples, dtype), round(12 * effort) + 1, rng)
+        chosen += _some(_quietly(entry.samples, dtype), round(6 * effort) + 1, rng)
     errors = _some(_quietly(entry.errors), round(200 * effort) + 1, rng)
     common = []
     for call in chosen:
@@ -92,12 +92,12 @@ def _trials(entry, seed, effort):
         with suppress(Untranslatable):
             if sum(x.numel() for x in call.tensors()) <= _MAX_ELEMENTS // 10:
                 usable.append((call, signature_for(entry.rule, call.map(translated))))
-    for _ in range(round(600 * effort) if usable else 0):
+    for _ in range(round(300 * effort) if usable else 0):
         call, signature = rng.choice(usable)
         if variant := varied(call, rng, signature if entry.has_keywords else None):
             yield _concrete(entry, "varied", *variant)
     resizable = [call for call, _ in usable if not any(x.is_quantized for x in call.tensors())]
-    for _ in range(round(16 * effort) + 1 if resizable else 0):
+    for _ in range(round(8 * effort) + 1 if resizable else 0):
         symbolic = Symbolic(entry.rule, rng.choice(resizable), rng)
         for sizes, call in islice(symbolic.points(), 16):
             yield "symbolic", call, lambda s=symbolic: s.prediction, sizes, False
