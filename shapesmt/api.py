@@ -24,8 +24,9 @@ from shapesmt.frontends.dsl.writer import to_text
 from shapesmt.frontends.logs.records import ExportLog
 from shapesmt.frontends.python import claims
 from shapesmt.frontends.python.binding import Binder, declare_tensor, named_arguments
+from shapesmt.frontends.python.namespaces import Ops
 from shapesmt.frontends.python.origins import caller
-from shapesmt.frontends.python.tensors import Ops, Tensor
+from shapesmt.frontends.python.tensors import Tensor
 from shapesmt.frontends.python.types import UNSTATED, TensorType
 from shapesmt.frontends.script.runner import export_call
 from shapesmt.report.report import Report

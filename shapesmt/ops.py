@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from shapesmt.frontends.python.tensors import op_function as _op_function
+from shapesmt.frontends.python.namespaces import op_function as _op_function
 from shapesmt.rules.registry import op_names as _op_names
 
 

@@ -16,7 +16,9 @@ def test_a_slice_of_the_sweep_finds_nothing_wrong():
         "-m",
         "tests.differential",
         "--share",
-        "0.2", "--effort", "0.25",
+        "0.2",
+        "--effort",
+        "0.25",
         "--jobs",
         "2",
     ]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from contextlib import suppress
 
 from shapesmt.smt import Solver, Undecided
@@ -73,7 +74,8 @@ class Promises:
         return joint
 
     def _for_some_data(self, joint: Bool) -> tuple[Bool, bool]:
-        outcomes, ways = self._constraints.outcomes, [joint]
+        outcomes = self._constraints.outcomes
+        ways: Sequence[Bool] = [joint]
         for outcome in reversed(outcomes):
             if outcome.var in _outcomes_in(*ways):
                 tried = (substitute(way, {outcome.var: n}) for way in ways for n in _candidates(way, outcome))

@@ -8,8 +8,9 @@ from functools import partial, update_wrapper
 from typing import Any
 
 from shapesmt.errors import SpecError
+from shapesmt.frontends.python.namespaces import op_function
 from shapesmt.frontends.python.origins import caller
-from shapesmt.frontends.python.tensors import op_function, rewrap, unwrap
+from shapesmt.frontends.python.tensors import rewrap, unwrap
 from shapesmt.rules.registry import RULES, Rule
 from shapesmt.rules.signatures import describe
 from shapesmt.spec import arithmetic, tracing

@@ -12,12 +12,12 @@ from weakref import WeakKeyDictionary
 
 from shapesmt.errors import SpecError, did_you_mean
 from shapesmt.frontends.python.origins import caller
+from shapesmt.frontends.python.shapes import Shape
 from shapesmt.frontends.python.sizes import (
     Context,
     Expression,
     Size,
     check_same_definition,
-    combine,
     lift,
     record_need,
     wrap,
@@ -36,7 +36,7 @@ from shapesmt.spec.devices import is_device
 from shapesmt.spec.display import type_text
 from shapesmt.spec.dtypes import ALL_DTYPES
 from shapesmt.spec.tensor import TensorType, equal_shapes, tensors_in
-from shapesmt.terms import Bool, Formula, Node, Real, Term, all_of, any_of, both, select, substitute
+from shapesmt.terms import Bool, Formula, Node, Real, Term, any_of, both, select, substitute
 
 # For each Spec: the tensor type of each example that was bound, by the example's id. The example is kept
 # alive so that its id stays its own.
@@ -186,35 +186,6 @@ def call(
         return calls.apply(name, unwrap(builder, tuple(args)), keywords, method=method)
 
     return run(builder, step, op or name, [*args, *kwargs.values()])
-
-
-class Shape(tuple[Any, ...]):
-    """A tuple of sizes whose `==` builds a condition."""
-
-    def __eq__(self, other: object) -> Any:
-        if not isinstance(other, tuple | list):
-            return NotImplemented
-
-        def equal(*sizes: Any) -> Bool:
-            return all_of(map(partial(arithmetic.compare, "=="), sizes[: len(self)], sizes[len(self) :]))
-
-        return len(self) == len(other) and (not self or combine(equal, *self, *other))
-
-    def __ne__(self, other: object) -> Any:
-        equal = self == other
-        return not equal if isinstance(equal, bool) else ~equal
-
-    def __getitem__(self, index: Any) -> Any:
-        item = super().__getitem__(index)
-        return Shape(item) if isinstance(index, slice) else item
-
-    def __add__(self, other: Any) -> Shape:
-        return Shape((*self, *other))
-
-    def __radd__(self, other: Any) -> Shape:
-        return Shape((*other, *self))
-
-    __hash__ = tuple.__hash__
 
 
 class _VaryingShape:
@@ -404,53 +375,3 @@ for _symbol, _name in _OPERATOR_NAMES.items():
         setattr(Tensor, f"__r{_name}__", partialmethod(Tensor._binary, _symbol, reflected=True))
         if _symbol != "@":
             setattr(Tensor, f"__i{_name}__", partialmethod(Tensor._update, _symbol))
-
-
-def _owner(values: Sequence[Any]) -> Builder | None:
-    for value in values:
-        if isinstance(value, Tensor):
-            return value.owner
-        inner = value.context.owner if isinstance(value, Expression) else None
-        if inner := inner or (_owner(value) if isinstance(value, tuple | list) else None):
-            return inner
-    return None
-
-
-def op_function(name: str, owner: Builder | None = None) -> Any:
-    if name in registry.NAMESPACES or name == "signal.windows":
-        return Ops(owner, f"{name}.")
-    if name.startswith("_") or not registry.is_op(name):
-        hint = (
-            f"; write `x.{name}(...)`"
-            if registry.is_op(name, method=True)
-            else did_you_mean(name, registry.op_names())
-        )
-        raise AttributeError(f"there is no op `{name}`{hint}")
-
-    def function(*args: Any, **kwargs: Any) -> Any:
-        builder = owner or _owner([*args, *kwargs.values()]) or running.get(None)
-        if builder is None:
-            raise SpecError(
-                f"ops.{name} is given no tensor of a Spec; call spec.ops.{name} instead", caller()
-            )
-        return call(builder, name, args, kwargs)
-
-    function.__name__ = name
-    return function
-
-
-class Ops:
-    """A namespace of ops. With an `owner`, it serves those such as `arange` that take no tensor."""
-
-    def __init__(self, owner: Builder | None, prefix: str = "") -> None:
-        self._owner, self._prefix = owner, prefix
-
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("__") or name in ("_owner", "_prefix"):
-            raise AttributeError(name)
-        return op_function(self._prefix + name, self._owner)
-
-    def __dir__(self) -> list[str]:
-        return [
-            name.removeprefix(self._prefix) for name in registry.op_names() if name.startswith(self._prefix)
-        ]

@@ -240,7 +240,7 @@ def _hull(step: Step) -> tuple[Values, Element] | None:
     used = [element for element in step.used if element is not None]
     if len(used) < len(step.used) or step.valid is not True or step.result.dtype != "int64":
         return None
-    low, high = reduce(minimum, [e.low for e in used], 0), reduce(maximum, [e.high for e in used], 0)
+    low, high = reduce(minimum, [0, *(e.low for e in used)]), reduce(maximum, [0, *(e.high for e in used)])
     values = Values(low, high, attained=False)
     return values, unknown_element(replace(step.result, values=values), "opaque")
 
