@@ -277,6 +277,12 @@ def test_an_open_verdict_claims_only_what_was_run():
     assert {n for n in range(1, 10) if eval(fix["serves"], {"n": n})} == {at["n"] for at in fix["ran_at"]}
 
 
+def test_a_shapes_collection_is_exported_as_declared():
+    shapes, (x,) = torch.export.ShapesCollection(), rows(5)
+    shapes[x] = {0: Dim("n", max=9)}
+    assert export_of(shapesmt.explain(One(lambda m, x: x * 2), (x,), dynamic_shapes=shapes))["succeeds"]
+
+
 def test_an_unknown_option_is_refused():
     with pytest.raises(shapesmt.SpecError, match="did you mean `strict`"):
         shapesmt.explain(One(lambda m, x: x), rows(2), strikt=True)

@@ -67,7 +67,7 @@ class _Explainer:
     def export_as_declared(self) -> Export:
         found, search = self._found, self._search
         with progress.step("exporting the model"):
-            own = search.export(search.declared, self._call.dynamic_shapes, self._is_hopeless)
+            own = search.export(search.declared, self._call.plain_shapes(), self._is_hopeless)
         found.error, found.error_origin = own.error, own.error_origin
         if own.ending != "out of time" or self._must_fail(own.guards):
             found.succeeds = own.ending == "exported"

@@ -111,6 +111,12 @@ class ExportCall:
         except SpecError as error:
             raise MalformedShapes(error.cause, self.origin) from None
 
+    def plain_shapes(self) -> Any:
+        """A ShapesCollection or AdditionalInputs as containers, which also fit copies of the examples."""
+        shapes = self.dynamic_shapes
+        is_builder = hasattr(shapes, "dynamic_shapes")
+        return shapes.dynamic_shapes(self.model, self.args, self.kwargs) if is_builder else shapes
+
     def _marks(self) -> list[dict[int, Any]]:
         """The dynamic axes of each leaf of the named inputs; empty if there are none at all."""
         shapes, marks = self.dynamic_shapes, list[dict[int, Any]]()
@@ -124,9 +130,7 @@ class ExportCall:
             marks.append({axis: mark for axis, mark in own.items() if _is_dynamic(mark)})
 
         try:
-            if hasattr(shapes, "dynamic_shapes"):  # a ShapesCollection, or AdditionalInputs
-                shapes = shapes.dynamic_shapes(self.model, self.args, self.kwargs)
-            if shapes:
+            if shapes := self.plain_shapes():
                 private.pair_with_shapes(visit, self.named_inputs, shapes)
         except SpecError:
             raise
