@@ -228,6 +228,17 @@ def test_a_saved_spec_of_format_1_opens():
     assert (report.counterexample, report.valid) == ({"n": 1, "m": 2}, "2 <= n <= 5")
 
 
+def test_a_saved_spec_of_format_2_opens():
+    spec = load(Path(__file__).parent / "data" / "format2.shape.json")
+    assert spec.check().valid == "n >= 6 and T == 'float32'"
+    assert spec.shapes()["y"] == {
+        "shape": [],
+        "dtypes": ["float32"],
+        "devices": ["cuda"],
+        "requires_grad": [True],
+    }
+
+
 @pytest.mark.parametrize(
     ("damage", "cause"),
     [
