@@ -43,6 +43,12 @@ def test_a_finding_quotes_torch_and_names_the_module():
     assert "in module `head.1`" in str(report) and str(real.value) in str(report)
 
 
+def test_a_failure_in_a_model_of_torchs_own_modules_is_confirmed():
+    spec = from_torch(nn.BatchNorm1d(4), (torch.ones(3, 4),), dynamic_shapes=({0: Dim("n", min=1)},))
+    (finding,) = spec.check().findings
+    assert (finding["file"].endswith("batchnorm.py"), finding["replay"]["outcome"]) == (True, "fails")
+
+
 def test_a_replay_leaves_no_trace():
     def body(m, x):
         m.norm(x[:, None] * torch.rand(1))
@@ -122,7 +128,8 @@ def test_a_failure_that_needs_data():
     ids = traced(lambda m, x: m.table(x), torch.tensor([0, 1, 2, 9]), table=nn.Embedding(8, 2)).check()
     assert ids.findings[0]["replay"]["data"] == "high input values"
     rare = traced(lambda m, x: x[x != 7].max()).check()
-    assert (rare.verdict, "needs particular data" in str(rare)) == ("refuted", True)
+    assert (rare.verdict, "needs particular data" in str(rare)) == ("unknown", True)
+    assert "when indexing gives size 0" in str(rare)
 
 
 def test_a_proof_is_withdrawn_if_the_smallest_size_raises():
@@ -135,6 +142,21 @@ def test_data_that_fails_the_models_own_check_withdraws_no_proof():
     def body(m, x):
         torch._check(x[x > 5].shape[0] > 0)
         return x[x > 5].max()
+
+    assert traced(body).check().verdict == "proved"
+
+
+def test_a_check_that_no_tried_data_passes_withdraws_the_proof():
+    def body(m, x):
+        assert not x.std().isnan(), "no spread"
+
+    report = traced(body, dim=Dim("n", min=1)).check()
+    assert (report.verdict, "at n=1 raises AssertionError" in str(report)) == ("unknown", True), str(report)
+
+
+def test_a_check_on_data_may_share_its_line():
+    def body(m, x):
+        if x.abs().max() > 100: raise ValueError("too large")  # noqa: E701  # fmt: skip
 
     assert traced(body).check().verdict == "proved"
 

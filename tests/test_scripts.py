@@ -55,6 +55,24 @@ def test_corpus_script_has_its_expected_result(path):
     assert not list(Path().iterdir())
 
 
+@pytest.mark.parametrize(
+    "call",
+    [
+        "torch.export.draft_export(model, args, dynamic_shapes=shapes)",
+        "from torch.onnx.utils import export; export(model, args, 'm.onnx', dynamic_axes={'x': [0]})",
+    ],
+)
+def test_other_export_functions_are_caught(call):
+    assert load(script(f"{call}\nopen('later', 'w')")).check().verdict == "refuted"
+    assert [path.name for path in Path().iterdir()] == ["export.py"]
+
+
+def test_a_traced_model_is_refused_by_name():
+    call = "torch.onnx.export(torch.jit.trace(model, args), args, 'm.onnx', dynamic_axes={'x': [0]})"
+    with pytest.raises(SpecError, match="a TorchScript module cannot be followed"):
+        load(script(call))
+
+
 def test_the_call_is_caught_with_its_options():
     spec = load(script("export(model, args=args, dynamic_shapes=shapes, strict=True)"))
     report = spec.check()

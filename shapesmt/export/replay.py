@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -11,11 +12,12 @@ from shapesmt.analysis.failures import at
 from shapesmt.analysis.region import Region
 from shapesmt.analysis.result import Finding, Remark, Replay, Result, size_order, sizes_text
 from shapesmt.errors import Origin
+from shapesmt.frontends.pytorch.induction import TURN_OP
 from shapesmt.frontends.pytorch.replay import OTHER_DATA, Failure, Replayer, Run
 from shapesmt.smt import Solver, Undecided
 from shapesmt.spec.constraints import Constraints, Gap, Requirement
 from shapesmt.spec.dtypes import INTEGERS
-from shapesmt.terms import negate
+from shapesmt.terms import negate, variables_of
 
 if TYPE_CHECKING:
     from shapesmt.frontends.pytorch.call import ExportCall
@@ -25,6 +27,8 @@ _BUDGET, _SMALL_BUDGET = 1e10, 2e9
 _MAX_OTHERS = 7
 # A run of a larger model costs as much as its trace. Only beside a script's own start-up is that cheap.
 _FEW_MODULES = 32
+# One line may fail on many paths. So many are withdrawn one by one, in case data reaches another.
+_MAX_PATHS_TRIED = 3
 _RAISES = "the model raises "
 
 
@@ -58,6 +62,8 @@ class _Replays:
         self._replayer = Replayer(call, solver.deadline)
         self._has_time = bool(call.script) or len(self._replayer.modules) <= _FEW_MODULES
         self._replays: dict[object, Replay | None] = {}
+        self._withdrawn: Counter[Origin] = Counter()
+        self._data = {outcome.var for outcome in constraints.outcomes if outcome.op != TURN_OP}
 
     def result(self) -> Result:
         while True:
@@ -75,23 +81,46 @@ class _Replays:
         gaps = []
         ordered = sorted(findings, key=lambda finding: size_order(finding.counterexample))
         for i, finding in enumerate(f for f in ordered if f.requirement in self._traced):
-            is_needed = i == 0 or finding.message.startswith(_RAISES)
+            is_needed = i == 0 or finding.message.startswith(_RAISES) or self._rests_on_data(finding)
             if is_needed or (self._has_time and i <= _MAX_OTHERS):
                 key = finding.requirement, tuple(finding.counterexample.values())
                 if key not in self._replays:
                     self._replays[key] = self._replay(finding, is_needed=is_needed)
                 finding.replay = self._replays[key]
-            if finding.requirement and (reason := _objection(finding)):
+            if finding.requirement and (reason := self._objection(finding)):
                 step = _step(finding.requirement)
                 same = [r for r in self._traced if r.origin == finding.origin and _step(r) == step]
+                self._withdrawn[finding.origin] += 1
+                if self._rests_on_data(finding) and self._withdrawn[finding.origin] <= _MAX_PATHS_TRIED:
+                    same = [finding.requirement]
                 gaps += [Gap(negate(r.condition), reason, r.origin, self._traced.pop(r)) for r in same]
             elif finding.replay and finding.message.startswith(_RAISES):
                 # The traced message has the names of dims where the real one has sizes.
                 finding.message = f"{_RAISES}{finding.replay.error}"
         return gaps
 
+    def _objection(self, finding: Finding) -> str | None:
+        """Why a finding does not stand."""
+        replay = finding.replay
+        if replay and replay.outcome == "fails":
+            return None
+        has_run = replay is not None and replay.outcome == "runs" and not replay.on_meta
+        if self._rests_on_data(finding) or (has_run and self._needs_data(finding)):
+            data = " and ".join(remark.text for remark in finding.outcomes) or "for some integer inputs"
+            return f"{data}, {finding.message}; this needs particular data, and no real run confirms it"
+        if has_run:
+            where = f" at {sizes_text(finding.counterexample)}" * bool(finding.counterexample)
+            return f"a real run{where} succeeds, although the trace says that {finding.message}"
+        if finding.message.startswith(_RAISES):
+            doubt = "no real run confirms this, so it may come from the trace's stand-in tensors"
+            return f"{finding.message}; {doubt}"
+        return None
+
+    def _rests_on_data(self, finding: Finding) -> bool:
+        return bool(finding.requirement and self._data & {*variables_of(finding.requirement.condition)})
+
     def _needs_data(self, finding: Finding) -> bool:
-        if finding.outcomes:
+        if self._rests_on_data(finding):
             return True
         operands = finding.requirement.operands if finding.requirement else ()
         has_indices = any(x.dtype in INTEGERS for _, x in operands)
@@ -123,7 +152,7 @@ class _Replays:
         for note, finding in result.noted_failures.items():
             if finding.requirement in self._traced:
                 finding.replay = self._replay(finding, is_needed=False) if self._has_time else None
-                if _objection(finding):
+                if self._objection(finding):
                     result.notes.remove(note)
 
     def _tried(self, proved: Result) -> Result:
@@ -139,20 +168,10 @@ class _Replays:
             return proved
         # Data that is cut to size need not pass the model's own checks on it.
         if any(_is_at(run.failure, promise.origin) for promise in self._constraints.assumptions):
-            return proved
+            runs = (self._replayer.real(sizes, _SMALL_BUDGET, data) for data in OTHER_DATA.values())
+            if any(other and other.failure is None for other in runs):
+                proved.ran_at = sizes
+                return proved
         where = f" at {sizes_text(sizes)}" * bool(sizes)
         reason = f"the rules find no fault, but a real run{where} raises {_error_text(run.failure)}"
         return Result(undecided=[Remark(reason, run.failure.stack[0])], notes=proved.notes)
-
-
-def _objection(finding: Finding) -> str | None:
-    """Why a finding does not stand."""
-    replay = finding.replay
-    if replay and replay.outcome == "runs" and not replay.on_meta and not replay.needs_data:
-        where = f" at {sizes_text(finding.counterexample)}" * bool(finding.counterexample)
-        return f"a real run{where} succeeds, although the trace says that {finding.message}"
-    if finding.message.startswith(_RAISES) and not (replay and replay.outcome == "fails"):
-        return (
-            f"{finding.message}; no real run confirms this, so it may come from the trace's stand-in tensors"
-        )
-    return None

@@ -204,7 +204,7 @@ class _Decoder:
                 for c, *factors in args[1:]
             ]
             return total([_typed(args[0], int), *parts])
-        takes_doubles = op in (*ROUNDINGS, "sqrt", "log2") or (op.startswith("f") and op != "float")
+        takes_doubles = op in (*ROUNDINGS, "sqrt", "log2", "log") or (op.startswith("f") and op != "float")
         kinds = [_BOOL if op in ("and", "or") else _FLOAT if takes_doubles else _INT] * len(args)
         kinds[:1] = [_BOOL] if op == "if" else kinds[:1]
         return CONSTRUCTORS[op](*(self._get(arg, *kind) for arg, kind in zip(args, kinds, strict=True)))

@@ -61,11 +61,7 @@ def _replay_text(replay: Replay, message: str) -> str:
         return f"replayed, the model fails at another place, {place_text(replay.origin)}: {replay.error}"
     if replay.outcome == "not-run":
         return "not replayed: a real run is too costly or impossible, and meta tensors do not get this far"
-    if replay.on_meta:
-        return (
-            "not confirmed: replayed on meta tensors, which miss some faults, such as an index out of range"
-        )
-    return "not confirmed: this needs particular data, and the model runs on the data that was tried"
+    return "not confirmed: replayed on meta tensors, which miss some faults, such as an index out of range"
 
 
 def place_text(place: object) -> str:

@@ -172,6 +172,6 @@ def to_integer(mode: str, value: Scalar) -> Int:
 
 
 def real_function(name: str, value: Scalar, need: Need) -> Float:
-    """`sqrt` or `log2`."""
+    """`sqrt`, `log2` or `log`."""
     need(compare(">=" if name == "sqrt" else ">", value, 0), f"takes {name} outside its domain")
     return real(name, to_float(number(value)))

@@ -49,6 +49,7 @@ FLOAT_OPERATIONS: dict[str, Callable[..., float]] = {
     "fmax": max,
     "sqrt": math.sqrt,
     "log2": math.log2,
+    "log": math.log,
 }
 OPERATIONS: dict[str, Callable[..., Any]] = {
     "//": lambda a, b: a // b if b else 0,

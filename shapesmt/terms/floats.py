@@ -119,7 +119,7 @@ def _enclose(value: Int | Float, bounds: Callable[[Int], Interval]) -> Interval:
     """Correct rounding is monotone, so these operations take their extremes at the corners."""
     if not isinstance(value, Real):
         return bounds(value) if isinstance(value, Term) else (value, value)
-    if value.op in ("f**", "log2", "fround") or value.weight > 1000:
+    if value.op in ("f**", "log2", "log", "fround") or value.weight > 1000:
         return EVERYTHING
     operands = [_enclose(arg, bounds) for arg in value.args]
     if value.op in ("/", "f/") and operands[1][0] <= 0 <= operands[1][1]:

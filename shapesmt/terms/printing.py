@@ -22,7 +22,7 @@ from shapesmt.terms.polynomial import (
 
 _IF, _OR, _AND, _COMPARE, _SUM, _PRODUCT, _QUOTIENT, _POWER, _TIGHT = range(9)
 _CALLS = {"trunc": "int", "floor": "math.floor", "ceil": "math.ceil", "sqrt": "math.sqrt"}
-_CALLS |= {"log2": "math.log2", "fmin": "min", "fmax": "max"}
+_CALLS |= {"log2": "math.log2", "log": "math.log", "fmin": "min", "fmax": "max"}
 MAX_WEIGHT = 20_000
 MAX_DEPTH = 150
 

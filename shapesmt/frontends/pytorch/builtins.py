@@ -170,9 +170,11 @@ def _extreme(name: str, *args: Any, **options: Any) -> Any:
     return getattr(builtins, name)(items, **options)
 
 
-def _real_function(name: str, value: Any) -> Any:
-    if type(value) not in STAND_INS:
-        return getattr(math, name)(value)
+def _real_function(name: str, value: Any, *base: Any) -> Any:
+    if name == "log" and len(base) == 1 and {type(value), type(base[0])} & STAND_INS:
+        return _real_function(name, value) / _real_function(name, *base)
+    if base or type(value) not in STAND_INS:
+        return getattr(math, name)(value, *base)
     return compute(lambda x: arithmetic.real_function(name, x, need), value)
 
 
@@ -183,7 +185,7 @@ _PLAIN_TYPES: dict[type, type] = {
     Symbolic: torch.Tensor,
     _SymbolicRange: range,
 }
-_ROOTS = {name: partial(_real_function, name) for name in ("sqrt", "log2")}
+_ROOTS = {name: partial(_real_function, name) for name in ("sqrt", "log2", "log")}
 # By name: what a file must mean by it, and what it gets instead.
 _VERSIONS: dict[str, tuple[object, object]] = {
     "int": (int, _Int),
@@ -200,6 +202,10 @@ _VERSIONS: dict[str, tuple[object, object]] = {
 # These can make torch refuse a dtype, so only a file that is seen to need them gets them.
 _CASTS = ("int", "float")
 _TESTS = ("type", "isinstance")
+
+
+def is_patch(name: str, value: object) -> bool:
+    return name in _VERSIONS and _VERSIONS[name][1] is value
 
 
 class Patches:

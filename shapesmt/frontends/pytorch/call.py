@@ -70,7 +70,10 @@ class ExportCall:
     def named_inputs(self) -> dict[str, Any]:
         try:
             return private.named_inputs(self.model, self.args, self.kwargs)
-        except TypeError as error:
+        except (TypeError, ValueError) as error:
+            if isinstance(self.model, torch.jit.ScriptModule):
+                cause = "a TorchScript module cannot be followed; pass the module that it was made from"
+                raise SpecError(cause, self.origin) from None
             raise SpecError(
                 f"the example inputs do not fit the model's forward: {error}", self.origin
             ) from None

@@ -16,7 +16,7 @@ from shapesmt.errors import Origin
 from shapesmt.frontends.promises import DATA_PROMISE, NO_DATA_FOUND, Promises, depends_on_data
 from shapesmt.frontends.pytorch.call import ExportCall
 from shapesmt.frontends.pytorch.merging import Ways
-from shapesmt.frontends.pytorch.source import OURS, Catch, catch_in, owner_of
+from shapesmt.frontends.pytorch.source import Catch, catch_in, is_deliberate, is_plumbing, owner_of
 from shapesmt.frontends.pytorch.watch import Interruption, blames_stand_in, cannot_follow
 from shapesmt.smt import OutOfTime, Solver, Undecided
 from shapesmt.smt.problem import connected, flatten
@@ -107,9 +107,7 @@ class Explorer(Builder):
     def place(self, stack: Stack | None = None) -> tuple[Origin, str]:
         """The innermost line of the model's own code, and the path of the innermost module."""
         self._module_paths = self._module_paths or {id(m): name for name, m in self._model.named_modules()}
-        frames = [
-            (f, line) for f, line in stack or self._stack() if not f.f_code.co_filename.startswith(OURS)
-        ]
+        frames = [(f, line) for f, line in stack or self._stack() if not is_plumbing(f.f_code)]
         own = [(f, line) for f, line in frames if owner_of(f.f_code.co_filename) != "library"] or frames
         selves = (id(f.f_locals.get("self")) for f, _ in frames if f.f_code.co_varnames[:1] == ("self",))
         module = next((self._module_paths[key] for key in selves if key in self._module_paths), "")
@@ -268,11 +266,7 @@ class Explorer(Builder):
             origin = self.place(stack)[0]
             self.constraints.gaps.append(Gap(self.path, cannot_follow(error), origin))
             raise PathEnds(failed=False)
-        frame, line = stack[0]
-        is_deliberate = (
-            linecache.getline(frame.f_code.co_filename, line).lstrip().startswith(("raise", "assert"))
-        )
-        if depends_on_data(way) and is_deliberate:
+        if depends_on_data(way) and is_deliberate(error):
             self.promise(negate(way), before, stack)
         cause = " ".join(str(error).split())[:300]
         self.operands = ()

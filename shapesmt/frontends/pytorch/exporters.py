@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import torch
 import torch.onnx
+import torch.onnx.utils
 
 from shapesmt.errors import Origin, SpecError, did_you_mean
 from shapesmt.frontends.pytorch import private
@@ -80,6 +81,10 @@ def _of_onnx(given: dict[str, Any], origin: Origin) -> ExportCall:
     return call
 
 
+def _of_old_onnx(given: dict[str, Any], origin: Origin) -> ExportCall:
+    return _of_onnx(given | {"dynamo": False}, origin)
+
+
 def _shapes_of_axes(call: ExportCall, given: dict[str, Any]) -> Any:
     """`input_names` name the input tensors in order."""
     wanted = given.get("dynamic_axes")
@@ -122,9 +127,10 @@ def _with_dims(shapes: Any, dims: dict[str, Any]) -> Any:
 
 
 class Exporter(NamedTuple):
-    """The function `export` of a module."""
+    """An export function of a module."""
 
     owner: Any
+    name: str
     convert: Callable[[dict[str, Any], Origin], ExportCall]
     writes: bool
 
@@ -132,7 +138,7 @@ class Exporter(NamedTuple):
         try:
             given = inspect.signature(real).bind(*args, **kwargs).arguments
         except TypeError as error:
-            raise SpecError(f"this does not fit {self.owner.__name__}.export: {error}", origin) from None
+            raise SpecError(f"this does not fit {self.owner.__name__}.{self.name}: {error}", origin) from None
         return self.convert(dict(given), origin)
 
     def pass_over(self, real: Any, args: Any, kwargs: Any) -> Any:
@@ -140,4 +146,12 @@ class Exporter(NamedTuple):
         return _UnwrittenProgram() if self.writes else real(*args, **kwargs)
 
 
-EXPORTERS = (Exporter(torch.export, _of_export, writes=False), Exporter(torch.onnx, _of_onnx, writes=True))
+_KNOWN = (
+    Exporter(torch.export, "export", _of_export, writes=False),
+    Exporter(torch.export, "draft_export", _of_export, writes=False),
+    Exporter(torch.export, "export_for_training", _of_export, writes=False),
+    Exporter(torch.onnx, "export", _of_onnx, writes=True),
+    Exporter(torch.onnx.utils, "export", _of_old_onnx, writes=True),
+)
+# Each version of torch has only some of them.
+EXPORTERS = [exporter for exporter in _KNOWN if hasattr(exporter.owner, exporter.name)]

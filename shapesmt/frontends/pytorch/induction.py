@@ -30,6 +30,8 @@ from shapesmt.terms import Int
 _FEW_TURNS = 24
 # The turns that are run: the first two, any one, and the last.
 _SHOWN = 4
+# The op of the outcome that is the number of a turn.
+TURN_OP = "range"
 
 
 class _Same:
@@ -97,8 +99,11 @@ class Loops:
         if not all(type(items) is list and type(items[-1]) is Symbolic for items in lists):
             refuse()
         heap = Snapshot(*(value for name, value in variables.items() if name not in loop.lists))
+        if not (heap.is_complete and self._snapshot.is_complete):
+            refuse()
+        data = heap.data(), self._snapshot.data()
         before = self._generalized(loop, frame), heap.contents(), self._snapshot.contents()
-        explorer.op = "range"
+        explorer.op = TURN_OP
         index = explorer.outcome(2, length - 2)
         explorer.turn = turn = Turn(index, refuse)
         with self._watch.listing_code() as called:
@@ -107,7 +112,7 @@ class Loops:
         after = self._generalized(loop, frame), heap.contents(), self._snapshot.contents()
         if before[0] != after[0] or not all(map(_is_identical, before[1:], after[1:])):
             refuse()
-        if any(map(may_keep_state, called)):
+        if data != (heap.data(), self._snapshot.data()) or any(map(may_keep_state, called)):
             refuse()
         for items in lists:
             self._lacking.setdefault(id(items), (items, []))[1].append((items[-1].known, length - _SHOWN))

@@ -62,7 +62,7 @@ def wrap(value: Any) -> Any:
 def bare(value: Any) -> Any:
     """The term of a stand-in, a plain number, or None for anything else."""
     if type(value) in STAND_INS:
-        if value.run is not active.get():
+        if value.run is not current_run():
             tracing.unknown(_STALE)
         return value.value
     if isinstance(value, int | float):
@@ -127,6 +127,23 @@ def caller() -> FrameType:
     while frame.f_back and frame.f_code.co_filename.startswith(OURS):
         frame = frame.f_back
     return frame
+
+
+def _by_numpy(ufunc: Any, first: Any, *others: Any) -> Any:
+    """None for a function that needs plain numbers."""
+    name, kinds = ufunc.__name__, {type(x) for x in (first, *others)}
+    if name in ("maximum", "minimum") and kinds <= {int, SymbolicInt}:
+        return compute(partial(arithmetic.extreme, name[:3]), first, *others)
+    if others or SymbolicBool in kinds:
+        return None
+    if name in ("sqrt", "log2"):
+        # Outside the domain numpy gives nan, and does not raise.
+        return compute(lambda x: arithmetic.real_function(name, x, partial(need, raises=False)), first)
+    if name in ("floor", "ceil", "trunc"):
+        # Only newer versions of numpy keep an integer as one.
+        is_float = isinstance(ufunc(first.__class__()), float)
+        return first._rounded(name) * (1.0 if is_float else 1)
+    return None
 
 
 class _StandIn:
@@ -212,9 +229,8 @@ class _StandIn:
     __str__ = __repr__
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
-        rounds = ufunc.__name__ in ("floor", "ceil", "trunc") and type(self) is SymbolicFloat
-        if rounds and method == "__call__" and not options:
-            return self._rounded(ufunc.__name__) * 1.0
+        if method == "__call__" and not options and (result := _by_numpy(ufunc, *inputs)) is not None:
+            return result
         plain = [_plain(bare(x)) if type(x) in STAND_INS else x for x in inputs]
         return getattr(ufunc, method)(*plain, **options)
 

@@ -18,6 +18,7 @@ from typing import Literal
 import torch
 
 OURS, TORCH = f"{Path(__file__).parents[2]}{os.sep}", f"{Path(torch.__file__).parent}{os.sep}"
+_OVERRIDES = f"{TORCH}overrides.py"
 _STANDARD = (sysconfig.get_path("stdlib"), "<frozen")
 _INSTALLED = re.compile(r"[/\\](?:site|dist)-packages[/\\](\w+)")
 _LIBRARIES = ("numpy", "sympy", "z3", "typing_extensions", "packaging")
@@ -37,6 +38,13 @@ def owner_of(file: str) -> Owner:
     if installed := _INSTALLED.search(file):
         return "library" if installed[1] in _LIBRARIES else "package"
     return "library" if file.startswith(_STANDARD) else "user"
+
+
+def is_plumbing(code: CodeType) -> bool:
+    """Code on the way from an op's caller to its rule. A real run does not stop at those lines."""
+    if code.co_filename.startswith(TORCH):
+        return code.co_filename == _OVERRIDES or "handle_torch_function" in code.co_names
+    return code.co_filename.startswith(OURS)
 
 
 @lru_cache(maxsize=1024)
@@ -130,6 +138,14 @@ def makes_message(frame: FrameType) -> bool:
     """Whether text that is made here is only raised or printed, so that it cannot steer the model."""
     code = frame.f_code
     return owner_of(code.co_filename) == "library" or _is_message_at(code, code.co_filename, frame.f_lineno)
+
+
+def is_deliberate(error: BaseException) -> bool:
+    """Whether it comes from a `raise` or an `assert`."""
+    entry = error.__traceback__
+    while entry and entry.tb_next:
+        entry = entry.tb_next
+    return entry is not None and dis.opname[entry.tb_frame.f_code.co_code[entry.tb_lasti]] == "RAISE_VARARGS"
 
 
 @lru_cache(maxsize=1024)

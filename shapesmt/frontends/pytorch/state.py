@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import dis
+import array
 import gc
 import operator
 import pickle
@@ -12,33 +12,21 @@ from collections import OrderedDict, deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache, partial
-from types import FrameType, FunctionType, MethodType, ModuleType
+from types import CellType, FrameType, FunctionType, ModuleType
 from typing import Any
 
 import torch
 
+from shapesmt.frontends.pytorch import objects
+from shapesmt.frontends.pytorch.builtins import is_patch
+from shapesmt.frontends.pytorch.objects import ABSENT, Place
 from shapesmt.frontends.pytorch.source import owner_of
 
 _CONTAINERS = (dict, list, set, deque)
-_LEAVES = (torch.Tensor, ModuleType, FunctionType, MethodType, str, int, float, type(None))
+_LEAVES = (torch.Tensor, str, int, float, type(None))
 # How far plain objects, such as a cache or a config, are followed from the module that holds them.
-_DEPTH = 6
+_DEPTH = 10
 _MAX_ARRAY_BYTES = 1 << 20
-_ABSENT = object()
-
-
-def _owner(kind: type) -> str:
-    file = getattr(sys.modules.get(kind.__module__), "__file__", None)
-    return owner_of(file) if file else "library" if kind.__module__ in sys.stdlib_module_names else "user"
-
-
-def _is_machinery(kind: type) -> bool:
-    """Such as a logger, a queue or a file, which others may be using."""
-    package = str(kind.__module__).partition(".")[0]
-    is_record = package in ("types", "argparse", "collections")
-    return package == "shapesmt" or (
-        package in sys.stdlib_module_names and not is_record and _owner(kind) != "user"
-    )
 
 
 class Snapshot:
@@ -48,8 +36,15 @@ class Snapshot:
         self._saved: list[tuple[Any, Any]] = []
         self._empty: list[Any] = []
         self._seen: dict[int, object] = {}
-        self._kinds: dict[type, bool] = {}
-        self._bindings: dict[tuple[int, str], tuple[dict[str, Any], object]] = {}
+        self._places: list[tuple[Place, object]] = []
+        # By id: the globals of a file of the user's, and a copy. Only names that code uses are followed.
+        self._namespaces: dict[int, tuple[dict[str, Any], dict[str, Any]]] = {}
+        self._names: set[str] = set()
+        self._arrays: list[Callable[[], object]] = []
+        # What cannot be put back: its name, how to read its state, and the first state.
+        self._lasting: list[tuple[str, Callable[[], object], object]] = []
+        # Whether nothing was reached whose state is hidden.
+        self.is_complete = True
         self._undo: list[Callable[[], object]] = [
             partial(torch.set_rng_state, torch.get_rng_state()),
             partial(torch.set_default_dtype, torch.get_default_dtype()),
@@ -73,17 +68,26 @@ class Snapshot:
         code, namespace = frame.f_code, frame.f_globals
         if owner_of(code.co_filename) != "user":
             return
-        for step in dis.get_instructions(code):
-            if step.opname in ("STORE_GLOBAL", "DELETE_GLOBAL"):
-                before = namespace, namespace.get(step.argval, _ABSENT)
-                self._bindings.setdefault((id(namespace), step.argval), before)
-        self._add([*map(namespace.get, code.co_names), *map(frame.f_locals.get, code.co_freevars)])
+        names = {*code.co_names, *(text for text in code.co_consts if type(text) is str)}
+        fresh = names - self._names
+        self._names |= fresh
+        used = [first.get(name) for _, first in self._namespaces.values() for name in fresh]
+        imported = [sys.modules.get(name) for name in code.co_names]
+        self._save_namespace(namespace)
+        self._add([*used, *imported, *map(namespace.get, names), *map(frame.f_locals.get, code.co_freevars)])
+
+    def _save_namespace(self, namespace: dict[str, Any]) -> None:
+        if id(namespace) not in self._namespaces and objects.is_users_namespace(namespace):
+            self._namespaces[id(namespace)] = namespace, dict(namespace)
 
     def _add(self, roots: Iterable[object]) -> None:
         pending: list[tuple[Any, int]] = [(root, 0) for root in roots if not isinstance(root, _LEAVES)]
         while pending:
             value, depth = pending.pop()
-            if id(value) in self._seen or depth > _DEPTH:
+            if id(value) in self._seen:
+                continue
+            if depth > _DEPTH:
+                self.is_complete = False
                 continue
             self._seen[id(value)] = value
             depth = 0 if isinstance(value, torch.nn.Module) else depth + 1
@@ -100,39 +104,87 @@ class Snapshot:
             contents = _contents(value)
             self._saved.append((value, contents))
             return contents.values() if isinstance(contents, dict) else contents
-        if isinstance(value, tuple):
+        if isinstance(value, tuple | frozenset):
             return value
         if isinstance(value, type):
-            if _owner(value) != "user":
+            if not objects.is_users(value):
                 return ()
             self._undo.append(partial(_restore_class, value, dict(vars(value))))
-            return [item for name, item in vars(value).items() if not name.startswith("__")]
+            own = [x for name, x in vars(value).items() if type(x) is FunctionType or name[:2] != "__"]
+            return [*own, *value.__bases__]
+        if isinstance(value, ModuleType):
+            self._save_namespace(vars(value))
+            return [*map(vars(value).get, self._names)] if id(vars(value)) in self._namespaces else ()
+        if kind is CellType:
+            return [self._save_place(Place(vars(CellType)["cell_contents"], value))]
+        if (wrapped := objects.wrapped_by(value)) is not None:
+            return wrapped
         if isinstance(value, random.Random) and not isinstance(value, random.SystemRandom):
             self._add_generator(value.getstate, value.setstate)
-        elif str(kind.__module__).startswith("numpy"):
+        elif kind is torch.Generator:
+            self._undo.append(partial(value.set_state, value.get_state()))
+        elif isinstance(value, bytearray | array.array):
+            self._arrays.append(partial(bytes, value))
+            self._undo.append(partial(value.__setitem__, slice(None), value[:]))
+        elif objects.package_of(kind) == "numpy" and not objects.is_iterator(value):
             self._save_numpy(value)
-        elif type(own := getattr(value, "__dict__", None)) is dict:
-            if kind not in self._kinds:
-                self._kinds[kind] = _is_machinery(kind)
-            if not self._kinds[kind]:
-                return [*self._save(own), kind]
+        else:
+            return self._save_object(value)
         return ()
 
+    def _save_object(self, value: Any) -> list[Any]:
+        kind: type = type(value)
+        own = getattr(value, "__dict__", None)
+        if not objects.is_machinery(kind) and (type(own) is dict or hasattr(kind, "__slots__")):
+            held = [self._save_place(Place(slot, value)) for slot in objects.slots_of(kind)]
+            return [*held, *(self._save(own) if type(own) is dict else ()), kind]
+        if objects.is_iterator(value):
+            self._add_lasting(f"an iterator ({kind.__name__})", partial(objects.position_of, value))
+            self.is_complete = False
+        elif not objects.is_inert(value):
+            self.is_complete = False
+        return [own.get("__wrapped__")] if type(own) is dict else []
+
+    def _save_place(self, place: Place) -> object:
+        self._places.append((place, value := place.read()))
+        return value
+
+    def _add_lasting(self, name: str, read: Callable[[], object]) -> None:
+        self._lasting.append((name, read, read()))
+
     def _save_numpy(self, value: Any) -> None:
-        if hasattr(value, "get_state"):
+        if isinstance(value, sys.modules["numpy"].ndarray):
+            self._save_array(value)
+        elif hasattr(value, "get_state"):
             self._add_generator(value.get_state, value.set_state)
         elif source := getattr(value, "bit_generator", None):
             self._add_generator(lambda: source.state, partial(setattr, source, "state"))
-        elif getattr(value, "ndim", 0) and value.flags.writeable and value.nbytes <= _MAX_ARRAY_BYTES:
+
+    def _save_array(self, value: Any) -> None:
+        self.is_complete &= not value.dtype.hasobject
+        if value.flags.writeable and value.nbytes <= _MAX_ARRAY_BYTES:
+            self._arrays.append(value.tobytes)
             self._undo.append(partial(value.__setitem__, ..., value.copy()))
+        elif value.flags.writeable:
+            self._add_lasting("a large numpy array", objects.checksum_of(value))
 
     def contents(self) -> list[object]:
-        """All that the containers hold now."""
-        found: list[object] = []
+        """All that is held now, to compare by identity."""
+        found = [place.read() for place, _ in self._places]
+        found += [value for namespace, _ in self._namespaces.values() for value in namespace.values()]
         for container in (*self._empty, *(container for container, _ in self._saved)):
             now = _contents(container)
             found += [container, *now, *(now.values() if isinstance(now, dict) else ())]
         return found
+
+    def data(self) -> list[object]:
+        """The rest of the present state, to compare by value."""
+        readers = [*self._arrays, *(read for read, _ in self._generators), *(x[1] for x in self._lasting)]
+        return [read() for read in readers]
+
+    def lasting_change(self) -> str | None:
+        """What has changed that `restore` cannot put back."""
+        return next((name for name, read, first in self._lasting if read() != first), None)
 
     def has_drawn(self) -> bool:
         """Whether a random number was drawn outside torch."""
@@ -152,10 +204,10 @@ class Snapshot:
             elif not _is_same(container, contents):
                 container.clear()
                 (container.update if isinstance(container, set) else container.extend)(contents)
-        for (_, name), (namespace, value) in self._bindings.items():
-            namespace[name] = value
-            if value is _ABSENT:
-                del namespace[name]
+        for place, value in self._places:
+            place.put_back(value)
+        for namespace, first in self._namespaces.values():
+            _restore_namespace(namespace, first)
         for undo in self._undo:
             undo()
 
@@ -178,11 +230,23 @@ def _is_same(now: Any, before: Any) -> bool:
     return len(now) == len(before) and all(map(operator.is_, now, before))
 
 
+def _restore_namespace(namespace: dict[str, Any], first: dict[str, Any]) -> None:
+    """The tracer's own builtins stay, as does what Python adds for an import or a warning."""
+    for name in [*namespace.keys() | first.keys()]:
+        now, before = namespace.get(name, ABSENT), first.get(name, ABSENT)
+        if now is before or is_patch(name, now) or is_patch(name, before):
+            continue
+        if before is not ABSENT:
+            namespace[name] = before
+        elif not (isinstance(now, ModuleType) or name.startswith("__")):
+            del namespace[name]
+
+
 def _restore_class(kind: type, before: dict[str, Any]) -> None:
     for name in [name for name in vars(kind) if name not in before]:
         delattr(kind, name)
     for name, value in before.items():
-        if vars(kind).get(name, _ABSENT) is not value:
+        if vars(kind).get(name, ABSENT) is not value:
             setattr(kind, name, value)
 
 

@@ -139,6 +139,9 @@ class _Trace:
                 explorer.give_up(explorer.path, _RANDOM, self._call.origin)
             self._snapshot.restore()
             self._clear_caches(run)
+            if changed := self._snapshot.lasting_change():
+                reason = f"the model changes {changed}, which cannot be put back between runs"
+                raise Stopped(reason, None, keeps_finished=False)
         self._finished.append(explorer.path)
         return outputs
 

@@ -95,6 +95,8 @@ class Watch:
 
     def _in_import(self, frame: FrameType, event: str, arg: Any) -> Any:
         self._imports -= event == "return"
+        if event == "return" and not self._imports and owner_of(frame.f_code.co_filename) == "user":
+            self._on_new_code(frame)  # the model may go on to change this module
         return self._in_import
 
     def _in_handler(self, frame: FrameType, event: str, arg: Any) -> Any:

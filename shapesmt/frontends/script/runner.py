@@ -128,7 +128,7 @@ class _Script:
         # Only the main thread may set a handler, and one that saves on Ctrl-C must not run anyway.
         yield signal, "signal", lambda _: lambda signalnum, handler: signal.getsignal(signalnum)
         for exporter in self._exporters.EXPORTERS:
-            yield exporter.owner, "export", lambda real, exporter=exporter: self._catcher(exporter, real)  # type: ignore[misc]
+            yield exporter.owner, exporter.name, lambda real, exporter=exporter: self._catcher(exporter, real)  # type: ignore[misc]
         for owner, name in self._exporters.SAVERS if self._number > 1 else ():
             yield owner, name, lambda real: lambda *args, **kw: None if self._calls else real(*args, **kw)
 
