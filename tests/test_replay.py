@@ -148,10 +148,11 @@ def test_data_that_fails_the_models_own_check_withdraws_no_proof():
 
 def test_a_check_that_no_tried_data_passes_withdraws_the_proof():
     def body(m, x):
-        assert not x.std().isnan(), "no spread"
+        if x.std().isnan():
+            raise ValueError("no spread")
 
     report = traced(body, dim=Dim("n", min=1)).check()
-    assert (report.verdict, "at n=1 raises AssertionError" in str(report)) == ("unknown", True), str(report)
+    assert (report.verdict, "at n=1 raises ValueError" in str(report)) == ("unknown", True)
 
 
 def test_a_check_on_data_may_share_its_line():

@@ -47,11 +47,10 @@ def python(*args):
 @pytest.mark.parametrize("path", sorted((ROOT / "corpus" / "scripts").glob("*.py")), ids=lambda p: p.stem)
 def test_corpus_script_has_its_expected_result(path):
     report = load(path).check()
-    assert dict(re.findall(r"# expect (\w+): (.*)", path.read_text())) == {
-        "verdict": report.verdict,
-        "counterexample": sizes_text(report.counterexample),
-        "valid": report.valid,
-    }
+    found = {"verdict": report.verdict}
+    if report.counterexample is not None:
+        found |= {"counterexample": sizes_text(report.counterexample), "valid": report.valid}
+    assert dict(re.findall(r"# expect (\w+): (.*)", path.read_text())) == found
     assert not list(Path().iterdir())
 
 

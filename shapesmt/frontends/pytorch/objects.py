@@ -22,7 +22,7 @@ _CONSTANTS = (bytes, complex, range, slice, type(...), type(NotImplemented))
 # Their objects hold nothing that one turn of a loop could leave for the next.
 _INERT_PACKAGES = frozenset(
     {"shapesmt", "torch", "numpy", "typing", "types", "logging", "re", "pathlib", "operator", "enum"}
-    | {"_abc", "_thread", "fractions", "decimal", "datetime"}
+    | {"_abc", "dataclasses", "inspect", "_thread", "fractions", "decimal", "datetime"}
 )
 _MAX_NESTING = 4
 
@@ -61,7 +61,8 @@ def is_users_namespace(namespace: dict[str, Any]) -> bool:
     if file := namespace.get("__file__"):
         return owner_of(file) == "user"
     package = str(namespace.get("__name__")).partition(".")[0]
-    return package not in sys.stdlib_module_names and package not in _INERT_PACKAGES
+    is_generated = package.startswith("namedtuple_")
+    return not (is_generated or package in sys.stdlib_module_names or package in _INERT_PACKAGES)
 
 
 @lru_cache(maxsize=1024)

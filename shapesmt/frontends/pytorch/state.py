@@ -12,7 +12,7 @@ from collections import OrderedDict, deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache, partial
-from types import CellType, FrameType, FunctionType, ModuleType
+from types import CellType, CodeType, FrameType, FunctionType, ModuleType
 from typing import Any
 
 import torch
@@ -40,6 +40,7 @@ class Snapshot:
         # By id: the globals of a file of the user's, and a copy. Only names that code uses are followed.
         self._namespaces: dict[int, tuple[dict[str, Any], dict[str, Any]]] = {}
         self._names: set[str] = set()
+        self._inner_code: set[CodeType] = set()
         self._arrays: list[Callable[[], object]] = []
         # What cannot be put back: its name, how to read its state, and the first state.
         self._lasting: list[tuple[str, Callable[[], object], object]] = []
@@ -66,7 +67,7 @@ class Snapshot:
     def add_globals_of(self, frame: FrameType) -> None:
         """What a function that is about to run can reach, besides its arguments."""
         code, namespace = frame.f_code, frame.f_globals
-        if owner_of(code.co_filename) != "user":
+        if owner_of(code.co_filename) != "user" or not objects.is_users_namespace(namespace):
             return
         names = {*code.co_names, *(text for text in code.co_consts if type(text) is str)}
         fresh = names - self._names
@@ -74,7 +75,12 @@ class Snapshot:
         used = [first.get(name) for _, first in self._namespaces.values() for name in fresh]
         imported = [sys.modules.get(name) for name in code.co_names]
         self._save_namespace(namespace)
-        self._add([*used, *imported, *map(namespace.get, names), *map(frame.f_locals.get, code.co_freevars)])
+        self._add([*used, *imported, *map(namespace.get, names)])
+        self._inner_code.update(inner for inner in code.co_consts if type(inner) is CodeType)
+        count = len(self._lasting)
+        self._add(map(frame.f_locals.get, code.co_freevars))
+        if code in self._inner_code:
+            del self._lasting[count:]  # the run has made these itself
 
     def _save_namespace(self, namespace: dict[str, Any]) -> None:
         if id(namespace) not in self._namespaces and objects.is_users_namespace(namespace):
