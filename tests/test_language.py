@@ -230,7 +230,7 @@ def test_a_saved_spec_of_format_1_opens():
 
 def test_a_saved_spec_of_format_2_opens():
     spec = load(Path(__file__).parent / "data" / "format2.shape.json")
-    assert spec.check().valid == "n >= 6 and T == 'float32'"
+    assert spec.check().valid == "T == 'float32' and n >= 6"
     assert spec.shapes()["y"] == {
         "shape": [],
         "dtypes": ["float32"],
