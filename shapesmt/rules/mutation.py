@@ -13,7 +13,7 @@ from shapesmt.spec.builder import running
 from shapesmt.spec.devices import CPU
 from shapesmt.spec.dtypes import can_cast, category
 from shapesmt.spec.tensor import ANY_VALUES, TensorType, equal_shapes
-from shapesmt.spec.tracing import may_fail_if, require
+from shapesmt.spec.tracing import may_fail_if, require, unknown_if
 from shapesmt.terms import Bool, any_of, both, either, negate
 
 
@@ -48,7 +48,8 @@ def written(
     provenance, sharers = builder.provenance, builder.provenance.sharers(target)
     is_leaf = target.requires_grad and target not in provenance.derived
     require(not is_leaf, "{op} cannot write in place to a leaf that requires grad")
-    grad = category(target.dtype) >= 2 and any(x.requires_grad for x in builder.arguments)
+    grad = any(x.requires_grad for x in builder.arguments)
+    unknown_if(grad and category(target.dtype) < 2, "{op} writes to integers, while autograd records")
     may_fail_if(
         grad and len(sharers) > 1 and target not in provenance.fresh,
         "{op} writes in place to what may be a view, while autograd records",

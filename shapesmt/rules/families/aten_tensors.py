@@ -65,6 +65,7 @@ def copy(input: TensorType, src: Operand, non_blocking: bool = False) -> TensorT
     # It copies the whole storage, and keeps the strides.
     unknown_if(input.layout is not None and input.layout.known is False, "{op} needs the strides")
     if input.layout is not None:
+        unknown_if(not isinstance(src, TensorType) or not src.ndim, "{op} may fill a view from one number")
         needs_unexpanded(input)
     return result_of([input], input.shape, input.dtype)
 

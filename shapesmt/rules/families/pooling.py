@@ -175,7 +175,9 @@ def _register(rank: int) -> None:
         require(
             rank > 1 or not isinstance(kernel_size, tuple | list), "{op} needs one kernel_size, not a list"
         )
-        return _averages(powers, rank, kernel, stride, 0, ceil_mode)
+        means = _averages(powers, rank, kernel, stride, 0, ceil_mode)
+        # Several elementwise ops follow, which choose their own strides for the axes of size 1.
+        return replace(means, layout=means.layout and means.layout._replace(exact=None))
 
 
 def _register_average(rank: int) -> None:

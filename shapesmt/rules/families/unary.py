@@ -6,7 +6,7 @@ from collections.abc import Collection
 
 from shapesmt.rules.arguments import named, needs_dtype
 from shapesmt.rules.families.pointwise import BITS, ORDERED, Result, computable, elementwise, like
-from shapesmt.rules.mutation import in_place, written
+from shapesmt.rules.mutation import always, in_place, written
 from shapesmt.rules.registry import rule
 from shapesmt.spec.dtypes import COMPLEX, DEFAULT, DTYPES, FLOATS, INEXACT, NUMBERS, REALS, real_of
 from shapesmt.spec.tensor import TensorType
@@ -102,4 +102,12 @@ def frexp(input: TensorType) -> tuple[TensorType, ...]:
     return named("mantissa exponent", like(input), like(input, "int32"))
 
 
-in_place("square round deg2rad rad2deg logit nan_to_num")
+@rule("Tensor.nan_to_num_", is_view=always)
+def nan_to_num_in_place(
+    input: TensorType, nan: float | None = None, posinf: float | None = None, neginf: float | None = None
+) -> TensorType:
+    """Integers are left as they are, so an expanded tensor of them passes."""
+    return written(input, like(input), allows_overlap=input.dtype not in INEXACT)
+
+
+in_place("square round deg2rad rad2deg logit")
