@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Collection
 from dataclasses import replace
 from typing import Literal
@@ -14,7 +15,7 @@ from shapesmt.rules.layouts import pointwise_result
 from shapesmt.rules.mutation import written
 from shapesmt.rules.registry import rule
 from shapesmt.spec.arithmetic import Number, compare
-from shapesmt.spec.dtypes import COMPLEX, FLOATS, INEXACT, NUMBERS, REALS
+from shapesmt.spec.dtypes import COMPLEX, FLOATS, INEXACT, INTEGERS, NUMBERS, REALS
 from shapesmt.spec.tensor import TensorType
 from shapesmt.spec.tracing import require
 from shapesmt.terms import either
@@ -102,7 +103,14 @@ def hardtanh(
     needs_dtype(input.dtype, REALS)
     if input.dtype == "uint8":
         require(compare(">", min_val, -1), "{op} cannot take a negative limit for uint8")
-    fits(input.dtype, min_val, max_val)
+    is_whole = input.dtype in INTEGERS  # then torch drops the fraction of each limit
+    fits(
+        input.dtype,
+        *(
+            math.trunc(n) if is_whole and isinstance(n, float) and math.isfinite(n) else n
+            for n in (min_val, max_val)
+        ),
+    )
     return stored_if(inplace, input, pointwise_result([input], input.shape, input.dtype, "copy"))
 
 
