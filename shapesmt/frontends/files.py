@@ -7,7 +7,6 @@ from typing import BinaryIO, Literal
 
 from shapesmt.errors import Origin, SpecError
 from shapesmt.frontends import saved
-from shapesmt.frontends.archive.assemble import read_archive
 from shapesmt.frontends.dsl import options, syntax
 from shapesmt.frontends.dsl.interpreter import Interpreter
 from shapesmt.frontends.dsl.syntax import Source
@@ -48,6 +47,8 @@ def archive(
     assumptions: Iterable[str],
     deadline: Deadline,
 ) -> Constraints:
+    from shapesmt.frontends.archive.assemble import read_archive  # spares every other command its start-up
+
     overrides = options.dim_overrides(dims, deadline)
     constraints = read_archive(stream, file, overrides, deadline)
     options.override_dims(constraints, overrides)

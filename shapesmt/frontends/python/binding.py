@@ -81,6 +81,13 @@ def _axis(size: Any, unnamed: str) -> Any:
     return Dim(unnamed) if size is None else _ours(size, unnamed)
 
 
+def memory_order(example: Any) -> list[int]:
+    """The axes of a torch tensor, outermost first. One with gaps counts as being in order."""
+    axes = list(range(example.ndim))
+    order = sorted(axes, key=lambda axis: -example.stride(axis))
+    return order if not example.is_contiguous() and example.permute(order).is_contiguous() else axes
+
+
 def _properties(example: Any) -> dict[str, Any]:
     """Those of a real tensor that differ from the defaults. Its strides give only the order of its axes."""
     if (
@@ -95,7 +102,7 @@ def _properties(example: Any) -> dict[str, Any]:
     }
     if example.is_contiguous():
         return found
-    order = sorted(range(example.ndim), key=lambda axis: -example.stride(axis))
+    order = memory_order(example)
     return found | ({"order": order} if example.permute(order).is_contiguous() else {"strides": None})
 
 

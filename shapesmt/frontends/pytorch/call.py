@@ -14,7 +14,7 @@ from typing import Any
 import torch
 
 from shapesmt.errors import Origin, SpecError
-from shapesmt.frontends.python.binding import torch_dim
+from shapesmt.frontends.python.binding import memory_order, torch_dim
 from shapesmt.frontends.python.sizes import Context, Size
 from shapesmt.frontends.pytorch import private
 from shapesmt.frontends.pytorch.outline import misfit
@@ -190,13 +190,6 @@ def _name(path: Any, taken: set[str]) -> str:
         name += "_"
     taken.add(name)
     return name
-
-
-def memory_order(example: Any) -> list[int]:
-    """The axes of an example, outermost first."""
-    axes = list(range(example.ndim))
-    order = sorted(axes, key=lambda axis: -example.stride(axis))
-    return order if not example.is_contiguous() and example.permute(order).is_contiguous() else axes
 
 
 def _resized(example: Any, sizes: list[int]) -> Any:

@@ -9,7 +9,7 @@ import torch
 
 from shapesmt.frontends.pytorch import private
 from shapesmt.rules.operators import BINARY
-from shapesmt.rules.registry import METHOD, RULES, operator_rule, overloads
+from shapesmt.rules.registry import METHOD, RULES, is_in_place, operator_rule, overloads
 
 _DUNDERS = {
     "add": "+", "sub": "-", "mul": "*", "truediv": "/", "div": "/", "floordiv": "//", "mod": "%", "pow": "**",
@@ -35,7 +35,7 @@ class Target(NamedTuple):
     def writes(self) -> bool:
         """Whether it changes its first argument, and returns that."""
         name = self.rule or self.name
-        return name == "__setitem__" or (name.endswith("_") and not name.endswith("__"))
+        return name == "__setitem__" or is_in_place(name)
 
 
 @cache

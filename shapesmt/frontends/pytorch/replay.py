@@ -14,8 +14,9 @@ from typing import Any, NamedTuple
 import torch
 
 from shapesmt.errors import Origin
+from shapesmt.frontends.python.binding import memory_order
 from shapesmt.frontends.pytorch import private
-from shapesmt.frontends.pytorch.call import ExportCall, Input, memory_order
+from shapesmt.frontends.pytorch.call import ExportCall, Input
 from shapesmt.frontends.pytorch.eager import without_compiler
 from shapesmt.frontends.pytorch.real_modes import MAX_ELEMENTS, Guarded, OnMeta, TooCostly
 from shapesmt.frontends.pytorch.source import owner_of

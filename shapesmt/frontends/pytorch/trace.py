@@ -14,9 +14,10 @@ import torch
 from torch.nn.modules.lazy import LazyModuleMixin
 
 from shapesmt.errors import LimitError
+from shapesmt.frontends.python.binding import memory_order
 from shapesmt.frontends.pytorch import private
 from shapesmt.frontends.pytorch.builtins import Patches
-from shapesmt.frontends.pytorch.call import ExportCall, Input, memory_order
+from shapesmt.frontends.pytorch.call import ExportCall, Input
 from shapesmt.frontends.pytorch.constants import plain_type
 from shapesmt.frontends.pytorch.eager import in_plain_python
 from shapesmt.frontends.pytorch.explorer import Explorer, Stopped
