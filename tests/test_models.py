@@ -737,3 +737,18 @@ def test_everything_is_left_as_it_was():
         torch.get_rng_state().tolist(),
         random.getstate(),
     )
+
+
+def test_a_view_of_a_sliced_example_is_not_proved():
+    class Flatten(torch.nn.Module):
+        def forward(self, x):
+            return x.view(-1)
+
+    sliced, shapes = torch.randn(4, 8)[:, :3], ({0: torch.export.Dim("b", min=2, max=9)},)
+    with pytest.raises(RuntimeError):
+        Flatten()(sliced)
+    verdicts = [
+        shapesmt.from_torch(Flatten(), (x,), dynamic_shapes=shapes).check().verdict
+        for x in (sliced, sliced.clone())
+    ]
+    assert verdicts == ["unknown", "proved"]

@@ -29,6 +29,7 @@ from shapesmt.frontends.pytorch.state import Snapshot, function_caches, restored
 from shapesmt.frontends.pytorch.tensors import Symbolic
 from shapesmt.frontends.pytorch.watch import Watch
 from shapesmt.rules.exact import exactly
+from shapesmt.rules.layouts import unknown_layout
 from shapesmt.rules.strides import dense_strides
 from shapesmt.smt import Deadline, Solver
 from shapesmt.spec import tracing
@@ -116,6 +117,8 @@ class _Trace:
         example, span, order = plain_type(given.example), self._ranges[id(given)], memory_order(given.example)
         shape = tuple(map(tracing.size, given.sizes))
         layout = None if order == sorted(order) else exactly(dense_strides(shape, order))
+        if not given.example.permute(order).is_contiguous():
+            layout = unknown_layout(shape)  # a slice does not say what strides it has at other sizes
         self._inputs[given.name] = TensorType(
             shape, example.dtype, layout, Values(*span) if span else None, example.device
         )
