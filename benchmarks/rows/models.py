@@ -1,20 +1,19 @@
-"""`from_torch(...).check()` beside `torch.export.export`, on full-depth models with random weights.
+"""Checking a model.
 
-Run `python benchmarks/models.py` for the times, or with `memory` for a 7B Llama on the meta device.
+`from_torch(...).check()` beside `torch.export.export`, in one process, after a warm-up. The transformers models
+have random weights and their full depth; the decoders are narrow. It needs the `models` extra.
 """
 
 import resource
 import statistics
-import sys
-import time
 import warnings
-from contextlib import suppress
 
 import torch
 import transformers as tf
 from torch.export import Dim
 
 import shapesmt
+from benchmarks.measure import Figure, speedup, timed
 
 BATCH = Dim("batch", min=1, max=8)
 
@@ -57,43 +56,29 @@ MODELS = {
 }
 
 
-def timed(run):
-    start = time.perf_counter()
-    return run(), time.perf_counter() - start
+def check(model, inputs, shapes):
+    took, report = timed(lambda: shapesmt.from_torch(model, (), inputs, dynamic_shapes=shapes).check())
+    assert report.verdict == "proved", report
+    return took
 
 
 def compare(config, inputs, shapes):
     model = tf.AutoModel.from_config(config).eval()
-
-    def export():
-        with suppress(Exception):
-            return torch.export.export(model, (), inputs, dynamic_shapes=shapes)
-
-    report, ours = timed(lambda: shapesmt.from_torch(model, (), inputs, dynamic_shapes=shapes).check())
-    program, theirs = timed(export)
-    return report.verdict, ours, program is not None, theirs
+    ours = check(model, inputs, shapes)
+    return ours, timed(lambda: torch.export.export(model, (), inputs, dynamic_shapes=shapes))[0]
 
 
-def speed():
-    compare(decoder(tf.MistralConfig, 1), *text())  # both sides import what they need
-    ratios = []
-    for name, (config, (inputs, shapes)) in MODELS.items():
-        verdict, ours, exports, theirs = compare(config, inputs, shapes)
-        ratios.append(theirs / ours)
-        export = f"{theirs:.1f} s" + ", fails" * (not exports)
-        print(f"| {name} | {ours:.2f} s, {verdict} | {export} | {ratios[-1]:.0f}x |", flush=True)
-    print(f"geometric mean: {statistics.geometric_mean(ratios):.0f}x")
-
-
-def memory():
-    with torch.device("meta"):
-        model, (inputs, shapes) = tf.LlamaForCausalLM(tf.LlamaConfig(use_cache=False)).eval(), text()
-    report, seconds = timed(lambda: shapesmt.from_torch(model, (), inputs, dynamic_shapes=shapes).check())
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
-    print(f"{model.num_parameters():,} parameters: {report.verdict} in {seconds:.2f} s, {peak:.2f} GB")
-
-
-if __name__ == "__main__":
+def run():
     warnings.simplefilter("ignore")
     tf.logging.set_verbosity_error()
-    memory() if sys.argv[1:] == ["memory"] else speed()
+    with torch.device("meta"):
+        large, declared = tf.LlamaForCausalLM(tf.LlamaConfig(use_cache=False)).eval(), text()
+    check(large, *declared)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+    compare(decoder(tf.MistralConfig, 1), *text())  # both sides import what they need
+    pairs = []
+    for name, (config, declared) in MODELS.items():
+        pairs.append(compare(config, *declared))
+        yield speedup(name, *pairs[-1], at_least=4)
+    yield speedup("Geometric mean", *map(statistics.geometric_mean, zip(*pairs, strict=True)), at_least=10)
+    yield Figure("The process's peak memory, for a 7B Llama on the meta device", f"{peak:.2f} GB")
