@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from shapesmt.errors import Origin
+from shapesmt.report.escaping import printable
 
 _WIDTH = 110
 _STYLES: dict[str, dict[str, Any]] = {
@@ -19,11 +20,6 @@ _STYLES: dict[str, dict[str, Any]] = {
     "heading": {"bold": True},
     "margin": {"fg": "blue"},
 }
-
-
-def printable(text: str) -> str:
-    """Users' text must not be able to move the cursor, or start a line of its own."""
-    return text if text.isprintable() else "".join(c if c.isprintable() else " " for c in text)
 
 
 def clipped(text: str, width: int = _WIDTH) -> str:

@@ -1,0 +1,68 @@
+"""Keeping users' text as text, in each language that a report is written in."""
+
+from __future__ import annotations
+
+import json
+import re
+
+_MARKDOWN = re.compile(r"[\\`*\[\]<>&|~#]|(?<![^\W_])_|_(?![^\W_])|^[-+=]|(?<=\d)[.)](?= |$)")
+# GitHub makes mentions, links, emoji and formulas of these even when they are escaped, but not within code.
+_ACTIVE = re.compile(r"[@$]|#\d|://|www\.|:[\w+-]+:|GH-\d", re.IGNORECASE)
+
+
+def printable(text: str) -> str:
+    """Users' text must not be able to move the cursor, or start a line of its own."""
+    return text if text.isprintable() else "".join(c if c.isprintable() else " " for c in text)
+
+
+def inert(line: str) -> str:
+    """A line for a CI log. GitHub's runner obeys one that starts with `::`, or has `##[` anywhere."""
+    return re.sub(r"^(\s*)::", r"\1\\::", line).replace("##[", "##\\[")
+
+
+def json_text(data: object, indent: int | None = None) -> str:
+    """JSON that is `inert` too, and reads back the same."""
+    return json.dumps(data, indent=indent).replace("##[", "##\\u005b")
+
+
+def markdown_text(text: str) -> str:
+    """For a paragraph, a heading or a table's cell."""
+    return " ".join(
+        markdown_code(word) if _ACTIVE.search(word) and "|" not in word else _markdown_word(word)
+        for word in printable(text).split(" ")
+    )
+
+
+def _markdown_word(word: str) -> str:
+    if _ACTIVE.search(word):  # a `|` is spelled differently in a table's code, so it is left outside
+        return "\\|".join(map(markdown_text, word.split("|")))
+    return _MARKDOWN.sub(r"\\\g<0>", word)
+
+
+def markdown_code(text: str, *, in_table: bool = False) -> str:
+    text = printable(text).replace("##[", "##\\[")
+    fence, pad = _fence(text, 1), " " * (not text or text[0] in "` " or text[-1] in "` ")
+    return fence + pad + (text.replace("|", "\\|") if in_table else text) + pad + fence
+
+
+def markdown_listing(lines: list[str], language: str = "") -> str:
+    text = "\n".join(inert(printable(line)) for line in lines)
+    return f"{_fence(text, 3)}{language}\n{text}\n{_fence(text, 3)}"
+
+
+def _fence(text: str, least: int) -> str:
+    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
+
+
+def github_command(name: str, lines: list[str], **properties: object) -> str:
+    """A workflow command of GitHub Actions, such as `::error file=a.py::text`. None is left out."""
+    stated = ",".join(
+        f"{key}={_github_data(str(value)).replace(':', '%3A').replace(',', '%2C')}"
+        for key, value in properties.items()
+        if value is not None
+    )
+    return f"::{name}{' ' * bool(stated)}{stated}::{'%0A'.join(map(_github_data, lines))}"
+
+
+def _github_data(text: str) -> str:
+    return printable(text).replace("%", "%25")
