@@ -1,8 +1,9 @@
 """Nonlinear proofs.
 
 All are model-written, and most have unbounded dims. shapesmt reads each file and gives all five answers.
-Plain Z3 gets the formulas as they are written, and 10 s for the verdict alone. torch's `statically_known_true`
-gets the ranges and assumptions through `torch._check`; it can prove a claim, but not refute one.
+Plain Z3 gets the formulas as they are written, and 10 s for the verdict alone. torch's
+`statically_known_true` gets the ranges and assumptions through `torch._check`; it can prove a claim, but not
+refute one.
 """
 
 import ast
