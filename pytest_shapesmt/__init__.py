@@ -1,7 +1,5 @@
 """The pytest plugin. Every pytest run loads it, so it stands outside `shapesmt`, and imports that late."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any

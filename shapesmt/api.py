@@ -1,7 +1,5 @@
 """The Spec that users hold, and loading one from a file."""
 
-from __future__ import annotations
-
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence

@@ -1,7 +1,5 @@
 """Calling a function in a new process, so that a script disturbs neither the report nor the next one."""
 
-from __future__ import annotations
-
 import os
 import pickle
 import signal
@@ -12,9 +10,8 @@ import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import NoReturn, TypeVar
+from typing import NoReturn
 
-T = TypeVar("T")
 _START = "import sys; sys.path[:] = sys.argv[2:]; from shapesmt.isolation import serve; serve(sys.argv[1])"
 
 
@@ -22,7 +19,7 @@ class Died(Exception):
     """The process ended without an answer. The text says how."""
 
 
-def isolated(job: Callable[[], T]) -> T:
+def isolated[T](job: Callable[[], T]) -> T:
     # `python -m` and `python -c` add the current folder, which a script would not see.
     home = str(Path(__file__).parents[1])
     path = [entry for entry in sys.path[not sys.flags.safe_path :] if entry]

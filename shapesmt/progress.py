@@ -1,7 +1,5 @@
 """One line on the terminal that says what is going on, once the work has taken two seconds."""
 
-from __future__ import annotations
-
 import os
 import sys
 import threading

@@ -1,7 +1,5 @@
 """Assertions for users' test suites, and the results that a spec file states for itself."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterable, Mapping

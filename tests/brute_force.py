@@ -45,7 +45,7 @@ def value(text, point):
     """None where Python raises."""
     try:
         return eval(text, PYTHON, point)
-    except (ZeroDivisionError, ValueError):
+    except ZeroDivisionError, ValueError:
         return None
 
 

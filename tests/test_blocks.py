@@ -117,7 +117,7 @@ def test_control_flow_means_what_it_does_in_python(seed):
         try:
             exec(body, {"n": n, "m": m, "ones": torch.ones, "cat": torch.cat})
             works = True
-        except (AssertionError, RuntimeError, IndexError):
+        except AssertionError, RuntimeError, IndexError:
             works = False
         assert eval(valid, {"n": n, "m": m}) == works, f"at n={n}, m={m}:\n{body}"
 

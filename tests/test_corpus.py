@@ -81,7 +81,7 @@ def runs_in_torch(path, sizes):
     try:
         with torch.device("meta"):
             exec(text, TORCH | {"embedding": embedding} | sizes)
-    except (RuntimeError, IndexError, AssertionError):
+    except RuntimeError, IndexError, AssertionError:
         return False
     return True
 

@@ -37,7 +37,7 @@ def rows(*sizes):
 def outcome(module, inputs):
     try:
         return module(*inputs)
-    except (RuntimeError, AssertionError, IndexError):
+    except RuntimeError, AssertionError, IndexError:
         return None
 
 

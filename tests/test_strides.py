@@ -14,7 +14,10 @@ DECLARED = "dim a, b, c, p, q, r in 0..\ntensor x: [a, b, c]{strides=[p, q, r]}\
 
 
 def places(x):
-    return [sum(map(int.__mul__, index, x.stride())) for index in itertools.product(*map(range, x.shape))]
+    return [
+        sum(map(int.__mul__, index, x.stride(), strict=False))
+        for index in itertools.product(*map(range, x.shape))
+    ]
 
 
 def viewable(x, *shape):

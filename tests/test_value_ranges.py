@@ -244,7 +244,7 @@ def test_random_chains_agree_with_torch(seed):
         for a, b in rng.sample(SIZES, 8):
             try:
                 results = list(real_results(lines, a, b))
-            except (RuntimeError, IndexError, ValueError):
+            except RuntimeError, IndexError, ValueError:
                 continue
             if results[0].numel():
                 verdicts = compare(spec, {"a": a, "b": b}, results, f"at a={a}, b={b} in\n{text}")

@@ -80,7 +80,9 @@ class Program:
         shape = [value(size) for size in predicted.shape]
         assert f"torch.{predicted.dtype}" == str(actual.dtype), f"{predicted.dtype} != {actual.dtype} {where}"
         if spec.outcomes:
-            assert len(shape) == actual.ndim and all(map(int.__ge__, shape, actual.shape)), where
+            assert len(shape) == actual.ndim and all(map(int.__ge__, shape, actual.shape, strict=False)), (
+                where
+            )
             return
         assert shape == list(actual.shape), f"{shape} != {actual.shape} {where}"
         strides, known, _ = layout_of(predicted)

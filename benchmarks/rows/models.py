@@ -1,7 +1,7 @@
 """Checking a model.
 
-`from_torch(...).check()` beside `torch.export.export`, in one process, after a warm-up. The transformers models
-have random weights and their full depth; the decoders are narrow.
+`from_torch(...).check()` beside `torch.export.export`, in one process, after a warm-up.
+The transformers models have random weights and their full depth; the decoders are narrow.
 It needs the `models` extra.
 """
 

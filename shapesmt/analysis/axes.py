@@ -1,7 +1,5 @@
 """What the declarations alone say: merged ranges, and which axes are equal."""
 
-from __future__ import annotations
-
 from shapesmt.analysis.conflict import ConflictSearch, declarations
 from shapesmt.analysis.region import Region
 from shapesmt.errors import SpecError

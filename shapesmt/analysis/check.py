@@ -1,7 +1,5 @@
 """One check of a spec, from its verdict to the declaration to write instead."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
 

@@ -1,7 +1,5 @@
 """Minimal sets of statements that cannot hold together."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 
 from shapesmt.analysis.region import Region

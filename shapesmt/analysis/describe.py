@@ -1,7 +1,5 @@
 """The shortest formula that we can find for a set of sizes. Every step is proved, so it stays exact."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 

@@ -1,7 +1,5 @@
 """Going through the requirements in order, to find those that can be the first to fail."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from shapesmt.analysis.region import Region

@@ -1,7 +1,5 @@
 """Remarks that do not change a verdict, but that its reader would want to know."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """Removing data-dependent sizes from a formula that must hold whatever the data is."""
 
-from __future__ import annotations
-
 from shapesmt.analysis.region import Region
 from shapesmt.smt import Solver, Undecided
 from shapesmt.spec.constraints import Constraints, Outcome

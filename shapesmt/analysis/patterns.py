@@ -1,7 +1,5 @@
 """Guessing a short formula for a set of sizes of one dim, from its first few thousand members."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from math import lcm
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """The whole question as one SMT-LIB 2 script, for any solver."""
 
-from __future__ import annotations
-
 from shapesmt.smt import Script
 from shapesmt.spec.constraints import Constraints
 from shapesmt.terms import MAX_SIZE, Formula, negate, term_of

@@ -1,7 +1,5 @@
 """A set of sizes, given by formulas, and the questions that can be asked of it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from math import gcd
 

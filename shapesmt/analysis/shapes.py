@@ -1,7 +1,5 @@
 """Each named tensor's shape and dtypes, simplified for the declared sizes."""
 
-from __future__ import annotations
-
 from contextlib import suppress
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The choice of format: a piece of output is made for each file, and then the pieces are written."""
 
-from __future__ import annotations
-
 import json
 import os
 from collections.abc import Callable, Iterable

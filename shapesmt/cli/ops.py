@@ -1,7 +1,5 @@
 """`shapesmt ops`."""
 
-from __future__ import annotations
-
 import json
 import shutil
 import sys

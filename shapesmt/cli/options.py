@@ -1,7 +1,5 @@
 """The arguments and options that the commands share."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any

@@ -1,7 +1,5 @@
 """Running a command's job on each file."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial

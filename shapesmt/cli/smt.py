@@ -1,7 +1,5 @@
 """`shapesmt smt`."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import click

@@ -1,7 +1,5 @@
 """The `dynamic_shapes` to write instead, so that a model is declared only at sizes that work."""
 
-from __future__ import annotations
-
 import re
 from typing import TYPE_CHECKING
 

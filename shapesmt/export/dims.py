@@ -1,7 +1,5 @@
 """torch Dims that cover as many of the passing sizes as `a*dim + b` can."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 

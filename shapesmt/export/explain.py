@@ -1,7 +1,5 @@
 """Setting an export's guards and torch's suggested fix beside the sizes that pass."""
 
-from __future__ import annotations
-
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Literal

@@ -1,7 +1,5 @@
 """Holding a model's verdict against real runs. What a run contradicts becomes `unknown`."""
 
-from __future__ import annotations
-
 from collections import Counter
 from dataclasses import replace
 from typing import TYPE_CHECKING

@@ -1,7 +1,5 @@
 """What one call of torch.export.export showed, as formulas over the dims. It needs no torch."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from typing import Any, Literal
 

@@ -1,7 +1,5 @@
 """Choosing a file's front end, and applying the options that every kind of file takes."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from typing import BinaryIO, Literal
 

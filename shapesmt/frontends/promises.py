@@ -1,7 +1,5 @@
 """A model's checks on its data, which is taken to pass them if any data can."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from contextlib import suppress
 

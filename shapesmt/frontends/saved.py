@@ -4,8 +4,6 @@ Terms are stored once each, in a table of operations in which an entry refers on
 rebuilt through the constructors, so a stored spec does not depend on any release's normal form.
 """
 
-from __future__ import annotations
-
 import json
 from typing import Any, get_args
 

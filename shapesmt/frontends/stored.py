@@ -1,7 +1,5 @@
 """Describing a tensor whose data is at hand: a weight, a buffer or a constant."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any

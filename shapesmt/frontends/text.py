@@ -1,7 +1,5 @@
 """Turning a file's bytes into clean text."""
 
-from __future__ import annotations
-
 import os
 import re
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Claims that a tensor has a type, on the path that is running."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """An input of a partial type. Each part that is not known becomes a dim, so a proof covers all of it."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The most precise type that covers two others."""
 
-from __future__ import annotations
-
 from itertools import permutations
 
 from shapesmt.lattice.subtyping import has_same_frame, options_within
@@ -17,8 +15,8 @@ def merge(a: PartialType, b: PartialType) -> PartialType:
     shape = Pattern()
     if has_same_frame(a.shape, b.shape):
         front, back = (
-            tuple(map(_common, a.shape.front, b.shape.front)),
-            map(_common, a.shape.back, b.shape.back),
+            tuple(map(_common, a.shape.front, b.shape.front, strict=False)),
+            map(_common, a.shape.back, b.shape.back, strict=False),
         )
         shape = Pattern(front, a.shape.run, tuple(back))
     (a_low, a_high), (b_low, b_high) = a.values, b.values

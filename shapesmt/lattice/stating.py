@@ -1,7 +1,5 @@
 """Building a type from the properties that a user states, in a spec or in Python."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 

@@ -1,7 +1,5 @@
 """What it takes for every tensor of one type to have another."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """A set of tensors, given by what is known of each property."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from functools import cached_property
 from types import EllipsisType

@@ -1,7 +1,5 @@
 """A Report as plain data."""
 
-from __future__ import annotations
-
 from dataclasses import asdict
 from typing import Any
 

@@ -1,7 +1,5 @@
 """A Report as text for a person: the verdict, then the cause and its place, then what to write instead."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from shapesmt.analysis.result import Finding, Progression, size_order, sizes_text

@@ -1,7 +1,5 @@
 """Keeping users' text as text, in each language that a report is written in."""
 
-from __future__ import annotations
-
 import json
 import re
 

@@ -1,7 +1,5 @@
 """The parts of a text report that are about torch.export."""
 
-from __future__ import annotations
-
 import textwrap
 
 from shapesmt.analysis.result import size_order, sizes_text

@@ -1,7 +1,5 @@
 """The `export` object of a model's report."""
 
-from __future__ import annotations
-
 from dataclasses import asdict
 from typing import Any
 

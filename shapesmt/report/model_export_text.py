@@ -1,7 +1,5 @@
 """The export of a model as text: the sizes side by side, then the causes, then the fixes."""
 
-from __future__ import annotations
-
 import math
 import textwrap
 from collections import Counter

@@ -1,7 +1,5 @@
 """The op rules, listed for a person."""
 
-from __future__ import annotations
-
 import inspect
 import sys
 import textwrap

@@ -1,7 +1,5 @@
 """Lines of a text report, with optional colour."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import click

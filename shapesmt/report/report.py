@@ -1,7 +1,5 @@
 """The outcome of checking one file or Spec."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Wording that every rendering of a Report shares."""
 
-from __future__ import annotations
-
 import re
 
 from shapesmt.analysis.result import Finding, Replay

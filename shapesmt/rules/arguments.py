@@ -1,12 +1,10 @@
 """Checks that torch makes on the arguments of many ops."""
 
-from __future__ import annotations
-
 import math
 from collections import namedtuple
 from collections.abc import Collection, Sequence
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 from shapesmt.spec import dtypes
 from shapesmt.spec.arithmetic import Scalar, compare
@@ -15,7 +13,6 @@ from shapesmt.spec.tensor import Shape, TensorType, equal_shapes
 from shapesmt.spec.tracing import fail, require, unknown, unknown_if
 from shapesmt.terms import Bool, Int, Real, any_of, both, either
 
-T = TypeVar("T", int, Int, TensorType)
 Ints = Int | Sequence[Int]
 Axes = int | Sequence[int]
 
@@ -38,11 +35,11 @@ def axes(dims: Axes, rank: int) -> list[int]:
     return result
 
 
-def listed(value: T | Sequence[T]) -> tuple[T, ...]:
+def listed[T: (int, Int, TensorType)](value: T | Sequence[T]) -> tuple[T, ...]:
     return tuple(value) if isinstance(value, Sequence) else (value,)
 
 
-def spread(values: tuple[T | Sequence[T], ...]) -> tuple[T, ...]:
+def spread[T: (int, Int, TensorType)](values: tuple[T | Sequence[T], ...]) -> tuple[T, ...]:
     """The sizes of `x.view(2, 3)` and of `x.view((2, 3))` alike."""
     if not values or (len(values) != 1 and any(isinstance(value, Sequence) for value in values)):
         fail("{op} takes either one list or separate integers")

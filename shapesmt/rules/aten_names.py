@@ -3,8 +3,6 @@
 When a name is added, `python -m tests.differential.schemas` records its schemas.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import wraps

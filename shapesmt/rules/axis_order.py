@@ -5,8 +5,6 @@ first operand that steps along both; if none does, they are passed over. Axes of
 meaningless strides, so where one of them could sway the others, the order is not known.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from itertools import combinations, pairwise
 

@@ -1,7 +1,5 @@
 """Broadcasting and type promotion."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import reduce
 

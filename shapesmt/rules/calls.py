@@ -1,7 +1,5 @@
 """The one way in which front ends call a rule."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """Lazy conjugates, which only carry a flag, so that their memory cannot be read as another dtype."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from shapesmt.spec.builder import running

@@ -1,7 +1,5 @@
 """What is known about the elements that an op reads out of a tensor, or moves to another."""
 
-from __future__ import annotations
-
 from shapesmt.rules.masks import is_restricted
 from shapesmt.spec.arithmetic import Scalar
 from shapesmt.spec.dtypes import INTEGER_RANGES

@@ -1,7 +1,5 @@
 """The strides of all axes, with those of size 1, as torch computes them. See `Exact`."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Sequence
 from typing import Literal
 
@@ -19,7 +17,7 @@ _MAX_CASES = 8
 
 
 def are_same(a: Sequence[Int], b: Sequence[Int]) -> bool:
-    return all(map(same, a, b))
+    return all(map(same, a, b, strict=False))
 
 
 def exactly(strides: Shape, known: Bool = True) -> Layout:

@@ -4,8 +4,6 @@ torch sorts the axes by that operand's strides; an axis of size 1 goes inside a 
 It takes short cuts for operands of one shape that are all contiguous, all channels-last, or dense and alike.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from itertools import combinations, groupby, pairwise
 
@@ -156,7 +154,8 @@ def _with_short_cuts(
     if maker == "any":
         options = [(is_dense, own), *((exact.agree(shape, result, s), s) for s in formats)]
         return [(when, result)], all_of(
-            exact.are_same(s, result) or implies(applies, all_of(map(exact.is_equal, s, result)))
+            exact.are_same(s, result)
+            or implies(applies, all_of(map(exact.is_equal, s, result, strict=False)))
             for applies, s in options
         )
     is_alike = all_of(equal_shapes(x.shape, shape) for x in operands)
@@ -177,7 +176,7 @@ def _with_short_cuts(
     )
     if not others:
         return [*cases, *exact.split(when, is_dense, own, result)], is_sure
-    is_kept = either(negate(is_dense), any_of(taken), all_of(map(exact.is_equal, own, result)))
+    is_kept = either(negate(is_dense), any_of(taken), all_of(map(exact.is_equal, own, result, strict=False)))
     return [*cases, (when, result)], both(is_sure, is_kept)
 
 

@@ -4,8 +4,6 @@ torch decides that from the strides of all axes, so an input with an axis of siz
 One of rank 3 counts as an image of height 1.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import Literal, NamedTuple

@@ -1,7 +1,5 @@
 """Whether the values of an index tensor lie within an axis."""
 
-from __future__ import annotations
-
 from shapesmt.spec.builder import running
 from shapesmt.spec.tensor import ANY_VALUES, TensorType, Values
 from shapesmt.spec.tracing import may_fail_if, require

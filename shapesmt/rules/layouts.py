@@ -1,7 +1,5 @@
 """Strides, as far as `view` depends on them. Where torch's choice is not modelled, they are unknown."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from shapesmt.rules import exact

@@ -1,7 +1,5 @@
 """The `reduction` argument of the losses."""
 
-from __future__ import annotations
-
 from shapesmt.rules.arguments import needs_dtype
 from shapesmt.spec.dtypes import INEXACT, category
 from shapesmt.spec.tensor import TensorType

@@ -1,7 +1,5 @@
 """How many elements of a mask are set. A count belongs to a condition on the element, over a shape."""
 
-from __future__ import annotations
-
 from shapesmt.rules.ranges.bounds import Box, box_of, halves, threshold
 from shapesmt.rules.ranges.elements import (
     axes_of,

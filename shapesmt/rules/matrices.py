@@ -1,7 +1,5 @@
 """Batches of matrices, and the memory orders that LAPACK, BLAS and FFT kernels leave behind."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Sequence
 from itertools import combinations
 

@@ -1,7 +1,5 @@
 """Ops that write in place."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import replace
 from functools import wraps

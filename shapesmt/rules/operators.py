@@ -1,7 +1,5 @@
 """Python's operators on tensors, as calls of rules."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 from shapesmt.spec.tensor import TensorType

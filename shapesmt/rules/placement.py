@@ -1,7 +1,5 @@
 """Devices and requires_grad, which nearly all ops treat alike."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any

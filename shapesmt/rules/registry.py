@@ -1,16 +1,13 @@
 """The table of op rules."""
 
-from __future__ import annotations
-
 import inspect
 import typing
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, cached_property
 from importlib import resources
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
-F = TypeVar("F", bound=Callable[..., Any])
 METHOD = "Tensor."
 NAMESPACES = ("aten", "fft", "linalg", "masked", "prim", "quantized", "signal", "special")
 
@@ -63,7 +60,7 @@ class Rule:
 RULES: dict[str, tuple[Rule, ...]] = {}
 
 
-def rule(*names: str, **options: Any) -> Callable[[F], F]:
+def rule[F: Callable[..., Any]](*names: str, **options: Any) -> Callable[[F], F]:
     """Registers a rule under torch's names for it, by default its own. `Tensor.name` is a method only.
 
     `options` are the fields of Rule. A second rule of one name, in the same file, is an overload.

@@ -4,8 +4,6 @@ A line of aten_schemas.txt is an op and the parameters of one overload, each as 
 marks one that is keyword-only, a trailing `?` one that may be None, and `=` one that has a default.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from functools import cache
 from importlib import resources

@@ -1,7 +1,5 @@
 """Matching a call's arguments with a rule's parameters, whose annotations say what they take."""
 
-from __future__ import annotations
-
 import inspect
 import types
 import typing

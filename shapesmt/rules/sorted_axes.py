@@ -3,8 +3,6 @@
 This follows torch's sort step by step, once for each way in which the sizes can be 1.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from itertools import product as combinations
 from math import prod
@@ -102,7 +100,9 @@ class _Run:
         if maker == "any":
             return [result, *kept, *(s for s in formats if self.agree(shape, result, s))]
         short_cuts = [s for s in formats if all(self.agree(shape, row, s) for row in rows)]
-        if len(kept) == len(rows) and not any(any(map(self.compare, row, rows[0])) for row in rows):
+        if len(kept) == len(rows) and not any(
+            any(map(self.compare, row, rows[0], strict=False)) for row in rows
+        ):
             short_cuts.append(rows[0])
         return [*short_cuts, result][:1]
 

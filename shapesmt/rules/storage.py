@@ -1,7 +1,5 @@
 """Views that read a tensor's memory in another way. Where a tensor starts in its storage is not modelled."""
 
-from __future__ import annotations
-
 import re
 
 from shapesmt.rules.layouts import layout_of

@@ -1,7 +1,5 @@
 """What a tensor's strides say about its place in memory. Axes of size 1 never count."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from itertools import permutations
 

@@ -1,7 +1,5 @@
 """What the ops on images share: batches, sliding windows, and checks that torch makes only at times."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """The calls into Z3."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Callable, Sequence
 from functools import cached_property

@@ -1,7 +1,5 @@
 """How long a check may take, and what is raised when a question stays open."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager

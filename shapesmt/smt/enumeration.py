@@ -1,7 +1,5 @@
 """Trying points one by one. Over a whole finite box that is a proof, and exact for doubles too."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice, product
 from math import inf, lcm, prod

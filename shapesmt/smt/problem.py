@@ -1,16 +1,12 @@
 """A conjunction, taken apart into the variables' ranges and the formulas that remain."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from math import inf, prod
-from typing import TypeVar
 
 from shapesmt.terms import Bool, Facts, Formula, Node, Var, conjuncts, term_of, variables_of, within
 from shapesmt.terms.intervals import Interval
 
-T = TypeVar("T", bound=Node)
 _ROUNDS = 4
 
 
@@ -55,7 +51,7 @@ def in_interval(variable: Var, interval: Interval) -> Bool:
     return within(term_of(variable), low, high)
 
 
-def connected(nodes: Sequence[T]) -> list[list[T]]:
+def connected[T: Node](nodes: Sequence[T]) -> list[list[T]]:
     """Groups of nodes that are linked by shared variables, in order of first appearance."""
     leader: dict[Var, Var] = {}
 

@@ -4,8 +4,6 @@ Finding the smallest counterexample of `b*h*s*d < 2**31` asks this again and aga
 intervals can see that the best split is an even one.
 """
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterator
 from itertools import permutations

@@ -1,7 +1,5 @@
 """Lowering of formulas to SMT-LIB 2 text, which Z3 reads far faster than it builds Python objects."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 

@@ -1,7 +1,5 @@
 """Satisfiability of formulas over sizes: the normal form first, then enumeration or Z3."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 
 from shapesmt.errors import LimitError

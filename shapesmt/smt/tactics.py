@@ -1,7 +1,5 @@
 """Ways to restate a nonlinear problem so that the normal form can do what Z3 cannot."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from math import gcd, inf
 from typing import NamedTuple

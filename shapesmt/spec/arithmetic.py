@@ -3,8 +3,6 @@
 Where Python would raise, an operation calls `need` with the condition under which it does not.
 """
 
-from __future__ import annotations
-
 import math
 import operator
 from collections.abc import Callable

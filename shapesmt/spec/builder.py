@@ -1,13 +1,11 @@
 """Collects Constraints while a front end runs, and explores the paths that depend on sizes."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 from shapesmt.errors import Origin
 from shapesmt.spec.constraints import (
@@ -39,7 +37,6 @@ from shapesmt.terms import (
     variable,
 )
 
-T = TypeVar("T")
 Doubts = Literal["later", "all"] | None
 MAX_PATHS = 4096
 _OUTSIDE = "this step was followed only within the ranges that were first declared"
@@ -147,7 +144,7 @@ class Builder:
         self._recorded.add(identity)
         return is_new
 
-    def memoized(self, key: object, run: Callable[[], T]) -> T:
+    def memoized[T](self, key: object, run: Callable[[], T]) -> T:
         """Calls `run` once for each key and path. Later calls record the same things, at their own place."""
         key, before = (key, self.path), (self.path, self.outcomes_drawn, self.provenance.generation)
         result: T
@@ -259,7 +256,7 @@ class Builder:
             return False
         return True
 
-    def pick(self, value: Cases[T]) -> T:
+    def pick[T](self, value: Cases[T]) -> T:
         at_any_size, _ = self._facts_here()
         for condition, arm in value.arms:
             if condition is True or at_any_size.simplify(condition) is True:
@@ -271,7 +268,7 @@ class Builder:
             return arms[index][1]
         raise PathEnds(failed=not lost)
 
-    def explore(self, run: Callable[[], T], when: Bool = True) -> Cases[T]:
+    def explore[T](self, run: Callable[[], T], when: Bool = True) -> Cases[T]:
         """Calls `run` once for each path within `when`, and gives its results with their conditions."""
         outer, first_outcome = self._path, self.outcomes_drawn
         condition, last_outcome = both(outer.condition, when), first_outcome
@@ -305,7 +302,7 @@ class Builder:
             return Cases(((True, arms[0][1]),))
         return Cases(tuple(arms), lost_value or bool(pending))
 
-    def joined(self, value: Cases[T], *, always: bool = False) -> Cases[T]:
+    def joined[T](self, value: Cases[T], *, always: bool = False) -> Cases[T]:
         """The same value with one arm for each type of tensor, if it has many arms or else `always`."""
         if len(value.arms) <= (1 if always else _SEPARATE_PATHS):
             return value

@@ -3,8 +3,6 @@
 Each is a dim in disguise, with a path for each of its values, so a rule only ever sees plain ones.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 

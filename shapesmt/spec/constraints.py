@@ -4,19 +4,15 @@ No formula here has been simplified by a dim's range or by an assumption. Either
 widened afterwards, which finding a minimal conflict relies on.
 """
 
-from __future__ import annotations
-
 import keyword
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import Generic, Literal, TypeVar
+from typing import Literal
 
 from shapesmt.errors import Origin, SpecError
 from shapesmt.spec.tensor import TensorType
 from shapesmt.terms import MAX_SIZE, Bool, Int, Label, Var, any_of, both, implies, term_of, variable, within
 
-T = TypeVar("T")
-U = TypeVar("U")
 # Words, with sizes among them that are filled in at a counterexample.
 Message = tuple[str | Int, ...]
 Operands = Iterable[tuple[str, TensorType]]
@@ -159,7 +155,7 @@ class Gap:
 
 
 @dataclass(frozen=True, eq=False)
-class Cases(Generic[T]):
+class Cases[T]:
     """A value that depends on the path taken.
 
     Where no condition holds, a requirement has failed; or, if the value `is_partial`, it is just not known.
@@ -168,7 +164,7 @@ class Cases(Generic[T]):
     arms: tuple[tuple[Bool, T], ...]
     is_partial: bool = False
 
-    def map(self, function: Callable[[T], U]) -> Cases[U]:
+    def map[U](self, function: Callable[[T], U]) -> Cases[U]:
         return Cases(tuple((path, function(value)) for path, value in self.arms), self.is_partial)
 
 

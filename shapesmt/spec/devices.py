@@ -1,7 +1,5 @@
 """Names of devices."""
 
-from __future__ import annotations
-
 import re
 
 from shapesmt.errors import SpecError

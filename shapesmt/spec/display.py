@@ -1,7 +1,5 @@
 """Tensor types as text, with data-dependent sizes shown by their bounds."""
 
-from __future__ import annotations
-
 from math import inf
 
 from shapesmt.spec.constraints import Constraints

@@ -1,7 +1,5 @@
 """torch's dtypes, and how they combine."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from functools import reduce
 

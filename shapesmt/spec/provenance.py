@@ -1,7 +1,5 @@
 """Which tensors hold the same data, so that `x[x > 0]` has one length however often it is written."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any, Literal, NamedTuple

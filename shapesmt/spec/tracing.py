@@ -1,14 +1,11 @@
 """The verbs of an op rule. They act on the builder that is running it."""
 
-from __future__ import annotations
-
 from typing import NoReturn
 
 from shapesmt.spec.builder import PathEnds, running
 from shapesmt.spec.constraints import Message
 from shapesmt.spec.tensor import TensorType
 from shapesmt.terms import Bool, Int, Term, same
-from shapesmt.terms.rewriting import Value
 
 MAX_COUNT = 256
 
@@ -86,7 +83,7 @@ def concrete(count: Int, what: str, limit: int = MAX_COUNT) -> int:
     return low
 
 
-def simplified(value: Value) -> Value:
+def simplified[Value: (Int, Bool)](value: Value) -> Value:
     """Uses only what holds at any sizes, such as `n <= n + (-n) % 8`."""
     return running.get().axioms.simplify(value)
 

@@ -4,8 +4,6 @@ There is no remainder atom: `x % y` is `x - y*(x // y)`. Terms are total, with `
 every rewrite keeps that value unless the caller vouches that the divisor is not zero.
 """
 
-from __future__ import annotations
-
 from math import gcd
 
 from shapesmt.terms.nodes import Atom, atom, by_key

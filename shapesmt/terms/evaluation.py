@@ -1,7 +1,5 @@
 """What each operation means on plain numbers. Every other view of a term answers to this one."""
 
-from __future__ import annotations
-
 import math
 import operator
 from collections.abc import Callable, Mapping, Sequence
@@ -25,7 +23,7 @@ def _finite(function: Callable[..., float]) -> Callable[..., float]:
     def guarded(*args: float) -> float:
         try:
             result = function(*args)
-        except (ZeroDivisionError, ValueError):
+        except ZeroDivisionError, ValueError:
             return 0.0  # a front end requires the operands to be in the domain
         except OverflowError:
             result = math.inf

@@ -1,7 +1,5 @@
 """Polynomial gcds through sympy. It is slow to import, so only hard queries come here."""
 
-from __future__ import annotations
-
 from math import prod
 
 from shapesmt.terms.nodes import Atom, by_key

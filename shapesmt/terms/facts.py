@@ -3,8 +3,6 @@
 Everything here is sound and incomplete. What it cannot settle stays in the formula for the solver.
 """
 
-from __future__ import annotations
-
 from math import inf
 from typing import Any
 
@@ -26,7 +24,7 @@ from shapesmt.terms.polynomial import (
     split_linear,
     term_of,
 )
-from shapesmt.terms.rewriting import Value, operands, rebuild
+from shapesmt.terms.rewriting import operands, rebuild
 
 # How many atoms of one term are opened up in search of a tighter enclosure; each can double the work.
 _OPENINGS = 4
@@ -187,7 +185,7 @@ class Facts:
     def proves(self, claim: Bool) -> bool:
         return claim is True or self.simplify(claim) is True
 
-    def simplify(self, root: Value) -> Value:
+    def simplify[Value: (Int, Bool)](self, root: Value) -> Value:
         """A value that equals `root` wherever the facts hold."""
         if not isinstance(root, Node):
             return root

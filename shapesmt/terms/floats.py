@@ -1,7 +1,5 @@
 """Doubles that depend on sizes. Nothing is reassociated, since that would change the rounding."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from itertools import product

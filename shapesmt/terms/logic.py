@@ -1,7 +1,5 @@
 """Formulas in negation normal form, and the integer atoms that choose between two values."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import Any
 

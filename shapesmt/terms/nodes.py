@@ -4,20 +4,17 @@ Equal structure means the same object, so `is` compares structure, and `==` is f
 Whatever is constant is a plain int, float or bool, never a node.
 """
 
-from __future__ import annotations
-
 import threading
 import zlib
 from collections import deque
 from collections.abc import Callable, Container, Iterable, Iterator
 from math import inf
-from typing import Any, Literal, NoReturn, TypeVar
+from typing import Any, Literal, NoReturn, Self
 from weakref import WeakValueDictionary
 
 from shapesmt.terms import intervals
 from shapesmt.terms.intervals import Interval
 
-N = TypeVar("N", bound="Node")
 Role = Literal["dim", "outcome", "helper"]
 Label = str | bool
 
@@ -31,7 +28,7 @@ _interning = threading.Lock()
 _recent: deque[Node] = deque(maxlen=20_000)
 
 
-def intern(identity: object, make: Callable[[], N]) -> N:
+def intern[N: Node](identity: object, make: Callable[[], N]) -> N:
     node: N | None = _interned.get(identity)
     if node is None:
         _recent.append(made := make())
@@ -82,7 +79,7 @@ class Node:
 
         return show(self)
 
-    def __deepcopy__(self: N, memo: object) -> N:
+    def __deepcopy__(self, memo: object) -> Self:
         return self
 
 

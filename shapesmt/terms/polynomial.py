@@ -1,7 +1,5 @@
 """Integer terms in normal form: polynomials over atoms."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from math import gcd
 from typing import NoReturn

@@ -1,7 +1,5 @@
 """Terms and formulas as Python expressions, written as a person would write them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 
 from shapesmt.errors import LimitError

@@ -1,18 +1,14 @@
 """Rebuilding nodes from new operands, through the constructors that keep the normal form."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from shapesmt.terms import floats, logic
 from shapesmt.terms.division import floordiv
 from shapesmt.terms.evaluation import FLOAT_OPERATIONS
 from shapesmt.terms.nodes import ROUNDINGS, Bool, Formula, Node, Var, walk
 from shapesmt.terms.polynomial import Int, Term, as_atom, coefficients, expand, from_coefficients, term_of
-
-Value = TypeVar("Value", Int, Bool)
 
 CONSTRUCTORS: dict[str, Callable[..., Any]] = {
     "//": floordiv,
@@ -47,7 +43,7 @@ def rebuild(node: Node, done: Mapping[Node, Any]) -> Any:
     return from_coefficients(expand(node, lambda a: coefficients(done[a])))
 
 
-def substitute(root: Value, replacements: Mapping[Any, Any]) -> Value:
+def substitute[Value: (Int, Bool)](root: Value, replacements: Mapping[Any, Any]) -> Value:
     """Replaces atoms by integers, and formulas by formulas, all at once."""
     if not isinstance(root, Node):
         return root

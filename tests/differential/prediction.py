@@ -174,7 +174,9 @@ class Symbolic:
                 ]
             yield (
                 sizes,
-                self._call.with_leaves(map(lambda *a, s=sizes: _at(s, *a), self._call.leaves(), self._slots)),
+                self._call.with_leaves(
+                    map(lambda *a, s=sizes: _at(s, *a), self._call.leaves(), self._slots, strict=False)
+                ),
             )
 
 

@@ -1,7 +1,5 @@
 """Why torch made each guard, and which of them matter."""
 
-from __future__ import annotations
-
 import re
 from contextlib import suppress
 

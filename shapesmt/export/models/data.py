@@ -1,7 +1,5 @@
 """A condition on the data that stops an export: whether the bounds settle it, and what to add."""
 
-from __future__ import annotations
-
 import ast
 import re
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """Setting the declared sizes, the working sizes and what the exported program accepts side by side."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING

@@ -1,7 +1,5 @@
 """Each export, even one that fails, shows torch's guards along one path. They predict the next one's."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from shapesmt.export.models.space import Point, Space, order

@@ -1,7 +1,5 @@
 """One way to export a model, and its code."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 

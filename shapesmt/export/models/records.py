@@ -1,7 +1,5 @@
 """What `explain` finds out about a model's export."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from typing import Literal
 

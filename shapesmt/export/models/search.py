@@ -1,7 +1,5 @@
 """Choosing exports, one after another, until their programs serve all working sizes."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable
 from contextlib import suppress

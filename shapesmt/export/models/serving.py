@@ -1,7 +1,5 @@
 """The sizes at which an exported program runs and equals the model."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field

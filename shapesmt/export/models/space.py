@@ -1,7 +1,5 @@
 """The declared and the working sizes of a model: sampling, counting and describing parts of them."""
 
-from __future__ import annotations
-
 import random
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -106,7 +104,7 @@ class Space:
         """If the solver cannot tell, the smallest of the pool."""
         try:
             return self.least(self.works, condition)
-        except (Undecided, LimitError):
+        except Undecided, LimitError:
             if found := self.select(condition):
                 return min(found, key=order)
             raise

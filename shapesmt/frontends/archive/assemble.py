@@ -1,7 +1,5 @@
 """From an archive to its Constraints."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from functools import partial
 from typing import BinaryIO

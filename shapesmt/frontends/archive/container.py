@@ -1,7 +1,5 @@
 """The zip file: which programs it holds, and their bytes within limits."""
 
-from __future__ import annotations
-
 import json
 import re
 import zipfile
@@ -66,7 +64,7 @@ class Container:
             yield
         except SpecError as error:
             raise error.at(self.origin) from None
-        except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError, OverflowError):
+        except zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError, OverflowError:
             raise self.error(f"the archive is damaged or cut short: {what} cannot be read") from None
 
     def programs(self) -> list[str]:
@@ -109,7 +107,7 @@ class Container:
             raise LimitError(f"the archive's JSON is past the limit of {MAX_JSON_ITEMS:,} items", self.origin)
         try:
             return json.loads(data)
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             raise self.error(f"the archive is damaged: {name!r} is not valid JSON") from None
 
 

@@ -1,7 +1,5 @@
 """The higher-order ops, which call subgraphs: branches and loops."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -71,7 +69,7 @@ def _needs_same_types(before: list[Any], after: list[Any]) -> None:
             return both(a.dtype == b.dtype, equal_shapes(a.shape, b.shape))
         return isinstance(a, int | Term) and isinstance(b, int | Term)
 
-    is_stable = len(before) == len(after) and all_of(map(agree, before, after))
+    is_stable = len(before) == len(after) and all_of(map(agree, before, after, strict=False))
     unknown_if(negate(is_stable), "{op} carries a value whose shape or dtype changes from turn to turn")
 
 

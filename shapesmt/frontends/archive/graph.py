@@ -1,7 +1,5 @@
 """Running a graph's nodes through the op rules. The shapes that torch stored on the nodes are not used."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -105,7 +103,7 @@ class Runner:
             return _leaves(node.outputs, [result] if is_single else result)
         except SpecError as error:
             unknown(printable(error.cause))
-        except (TypeError, ValueError, AttributeError, LookupError, ArithmeticError):
+        except TypeError, ValueError, AttributeError, LookupError, ArithmeticError:
             unknown("{op} has no rule for these arguments or results")
 
     def _apply(self, target: str, args: list[Any], kwargs: dict[str, Any]) -> Any:

@@ -1,7 +1,5 @@
 """The caller's inputs: their dims, and the checks that the loaded program makes before its graph runs."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """Which argument of `forward` each input is, and where inside it."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Iterator
@@ -28,7 +26,7 @@ def input_paths(program: Program) -> list[Path]:
         trees = [*args["children_spec"], *kwargs["children_spec"]]
         named = zip(program.argument_names, trees, strict=True)
         paths = [path for name, tree in named for path in _leaves(tree, (name,), program.fields)]
-    except (LookupError, TypeError, ValueError, RecursionError):
+    except LookupError, TypeError, ValueError, RecursionError:
         paths = []
     if len(paths) == len(program.user_inputs):
         return paths
@@ -48,7 +46,7 @@ def _keys(context: Any, count: int, fields: dict[str, list[str]]) -> Any:
     """A named tuple stores its type, a dict its keys, and a dataclass its fields and those that are None."""
     try:
         keys = fields.get(context) or json.loads(context)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         keys = None
     keys = keys[0] if isinstance(keys, list) and keys and isinstance(keys[0], list) else keys
     return keys if isinstance(keys, list) and len(keys) == count else range(count)

@@ -1,7 +1,5 @@
 """Weights, buffers and constants. Only small tables of integers are read, and only from raw bytes."""
 
-from __future__ import annotations
-
 import math
 import struct
 from typing import Any

@@ -1,7 +1,5 @@
 """Where in the model's source a node came from, by its metadata. No source file is opened."""
 
-from __future__ import annotations
-
 import re
 from functools import lru_cache
 

@@ -1,7 +1,5 @@
 """The builder of an archive's Constraints."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 from shapesmt.frontends.promises import DATA_PROMISE, NO_DATA_FOUND, Promises, depends_on_data

@@ -1,7 +1,5 @@
 """The nodes that compute with sizes, and those that assert something of them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
 from typing import Any

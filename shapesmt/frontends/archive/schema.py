@@ -1,16 +1,13 @@
 """An exported program's JSON, checked and turned into plain records."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from shapesmt.errors import LimitError, SpecError
 from shapesmt.spec.devices import CPU
 
-T = TypeVar("T")
 SCHEMA_MAJOR = 8
 MAX_GRAPH_DEPTH = 16
 _DTYPES = {
@@ -110,7 +107,7 @@ def well_formed(name: str) -> Iterator[None]:
         raise SpecError(f"the archive is damaged: {name!r} breaks torch's schema: {cause[:200]}") from None
 
 
-def checked(value: object, kind: type[T]) -> T:
+def checked[T](value: object, kind: type[T]) -> T:
     if type(value) is not kind:
         raise TypeError(f"expected {kind.__name__}, not {type(value).__name__}")
     return value

@@ -1,7 +1,5 @@
 """Calls, attributes and subscripts, which is where a spec reaches the op rules."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any

@@ -1,7 +1,5 @@
 """Blocks that a spec defines with `def`. Their lines are run at each call."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial

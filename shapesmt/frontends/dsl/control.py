@@ -1,7 +1,5 @@
 """`for` and `if`. Where the sizes decide whether lines run, what they assign gets a case for each way."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial

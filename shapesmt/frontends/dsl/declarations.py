@@ -1,7 +1,5 @@
 """The statements that declare dims, choices, types, inputs and ops."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
 from itertools import islice

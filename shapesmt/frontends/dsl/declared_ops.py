@@ -1,7 +1,5 @@
 """Ops that a spec declares with `op`."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """What every part of evaluating an expression shares: names, places and lists of values."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import Any
 

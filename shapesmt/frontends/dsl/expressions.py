@@ -1,7 +1,5 @@
 """Evaluation of expressions on sizes and tensor types. Nothing that a user wrote is ever executed."""
 
-from __future__ import annotations
-
 import ast
 import re
 import warnings
@@ -92,7 +90,7 @@ class Evaluator(Applier):
         try:
             with warnings.catch_warnings(action="ignore"):
                 text: str = ast.literal_eval(token.removeprefix("f"))
-        except (SyntaxError, ValueError):
+        except SyntaxError, ValueError:
             raise SpecError("this string has a bad escape or character") from None
         if not token.startswith("f"):
             return text
@@ -302,7 +300,7 @@ def equal(a: Any, b: Any) -> Bool:
     if isinstance(a, PartialType) and isinstance(b, PartialType):
         return both(has_type(a, b), has_type(b, a))
     if isinstance(a, tuple) and isinstance(b, tuple):
-        return len(a) == len(b) and all_of(map(equal, a, b))
+        return len(a) == len(b) and all_of(map(equal, a, b, strict=False))
     if isinstance(a, str) and isinstance(b, str):
         return _spelled(a) == _spelled(b)
     if not isinstance(a, Scalar) or not isinstance(b, Scalar):

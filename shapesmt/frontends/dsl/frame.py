@@ -1,7 +1,5 @@
 """The names that statements see and bind: those of a file, of one call of a block, or of a branch."""
 
-from __future__ import annotations
-
 import keyword
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace

@@ -1,7 +1,5 @@
 """The functions that a spec can call on sizes. On tensors, the same names are ops."""
 
-from __future__ import annotations
-
 import inspect
 import math
 import operator

@@ -1,7 +1,5 @@
 """`import "layers.shape"`, which brings in another file's ops, blocks, types and constants."""
 
-from __future__ import annotations
-
 import os
 from dataclasses import replace
 from pathlib import Path

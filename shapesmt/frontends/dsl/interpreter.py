@@ -1,7 +1,5 @@
 """Running a spec's statements, to build its Constraints."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """Checking that each name is known, before evaluation, which may skip parts of a statement."""
 
-from __future__ import annotations
-
 from collections import ChainMap
 from collections.abc import Container, Sequence
 from typing import Any

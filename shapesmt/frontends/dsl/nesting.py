@@ -1,7 +1,5 @@
 """Grouping a spec's lines by their indentation, which matters only under a line that ends in a colon."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 

@@ -1,7 +1,5 @@
 """`--dim` and `--assume`, which are written in the spec language and apply to every kind of file."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """The parameters of an `op` or a `def`, whose types are patterns that the arguments must match."""
 
-from __future__ import annotations
-
 import inspect
 import re
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """The statements that assume, assert and assign."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial

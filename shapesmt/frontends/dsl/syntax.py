@@ -1,7 +1,5 @@
 """Parsing specs and guards into syntax trees."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from functools import cache
 from importlib import resources

@@ -1,7 +1,5 @@
 """Tensor types as a spec writes them: `float16 | float32[*batch, n, ?]{device="cuda"}`."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import reduce

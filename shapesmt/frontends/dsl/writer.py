@@ -1,7 +1,5 @@
 """Constraints as spec text. Each op appears as the assertions that its rule made."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from shapesmt.errors import Origin

@@ -1,7 +1,5 @@
 """From a log's text to Constraints: its Dims become dims, and its guards requirements."""
 
-from __future__ import annotations
-
 import re
 
 from shapesmt.errors import LimitError, Origin, SpecError

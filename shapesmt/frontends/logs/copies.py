@@ -1,7 +1,5 @@
 """Spelling guards with the Dims' names, which shows which errors are copies of one another."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 

@@ -1,7 +1,5 @@
 """Reading the output of TORCH_LOGS=+dynamic, and draft_export's report."""
 
-from __future__ import annotations
-
 import re
 
 from shapesmt.frontends.logs.lines import Lines

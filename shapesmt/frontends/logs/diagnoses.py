@@ -1,7 +1,5 @@
 """Explanations of the export errors that are not guards on the input sizes. The wordings are in the TOML."""
 
-from __future__ import annotations
-
 import re
 import tomllib
 from collections.abc import Callable

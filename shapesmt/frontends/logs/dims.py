@@ -1,7 +1,5 @@
 """The dims of a log, with their ranges, gathered over all of its errors."""
 
-from __future__ import annotations
-
 import re
 
 from shapesmt.errors import Origin, SpecError

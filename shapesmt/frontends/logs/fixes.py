@@ -1,7 +1,5 @@
 """torch's suggested fix, as the set of sizes that it allows."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 

@@ -1,7 +1,5 @@
 """torch's two guard languages, sympy style and Python style, as formulas."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Mapping

@@ -1,7 +1,5 @@
 """One item of a "Constraints violated" error, or a failed run-time check, as worded since torch 2.1."""
 
-from __future__ import annotations
-
 import re
 from functools import lru_cache
 from typing import NamedTuple

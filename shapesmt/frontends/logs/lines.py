@@ -1,7 +1,5 @@
 """Picking a log's relevant lines out from under the wrappers that tools put around them."""
 
-from __future__ import annotations
-
 import re
 
 from shapesmt.errors import LimitError, Origin

@@ -1,7 +1,5 @@
 """In sympy's guard language `/` is exact, where in Python's it gives a double."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import partial
 from typing import Any

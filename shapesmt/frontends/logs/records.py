@@ -1,7 +1,5 @@
 """What is read from a log: first as text, and then as formulas."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """The ways in which torch spells an input's axis."""
 
-from __future__ import annotations
-
 import re
 
 from shapesmt.spec.constraints import is_reserved

@@ -1,7 +1,5 @@
 """Gathering a log's "Constraints violated" errors, each with its items and its suggested fix."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 

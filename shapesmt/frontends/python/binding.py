@@ -1,7 +1,5 @@
 """Binding example inputs, with a `dynamic_shapes` structure or `dynamic_dim` constraints, to tensors."""
 
-from __future__ import annotations
-
 import copy
 import dataclasses
 import inspect

@@ -1,7 +1,5 @@
 """Assumptions, requirements and names that Python code adds to a Spec."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from shapesmt.errors import SpecError, did_you_mean

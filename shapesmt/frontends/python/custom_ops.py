@@ -1,7 +1,5 @@
 """Users' shape functions and bound functions, as op rules."""
 
-from __future__ import annotations
-
 import inspect
 from collections.abc import Callable
 from functools import partial, update_wrapper
@@ -76,7 +74,7 @@ def _run(
         raise SpecError(f"only an upper bound of {running.get().op} can be None")
     dtype = dtype or next((x.dtype for x in (*args, *kwargs.values()) if isinstance(x, TensorType)), DEFAULT)
     results = tuple(
-        TensorType(tuple(map(tracing.between, low, high)), dtype, values=None)
+        TensorType(tuple(map(tracing.between, low, high, strict=False)), dtype, values=None)
         for low, high in zip(lows, highs, strict=True)
     )
     return results[0] if is_single else results

@@ -1,7 +1,5 @@
 """The ops as Python functions: `ops.linear`, `spec.ops.arange`, `ops.fft.rfft`."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Finding the line of the user's code that called us."""
 
-from __future__ import annotations
-
 import linecache
 import sys
 from pathlib import Path

@@ -1,7 +1,5 @@
 """The shape of a tensor, as the Python front end shows it."""
 
-from __future__ import annotations
-
 from functools import partial
 from typing import Any
 
@@ -20,7 +18,9 @@ class Shape(tuple[Any, ...]):
             return NotImplemented
 
         def equal(*sizes: Any) -> Bool:
-            return all_of(map(partial(arithmetic.compare, "=="), sizes[: len(self)], sizes[len(self) :]))
+            return all_of(
+                map(partial(arithmetic.compare, "=="), sizes[: len(self)], sizes[len(self) :], strict=False)
+            )
 
         return len(self) == len(other) and (not self or combine(equal, *self, *other))
 

@@ -1,7 +1,5 @@
 """Sizes and conditions that exist before any Spec does, and carry along what a Spec must know of them."""
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace

@@ -1,7 +1,5 @@
 """Symbolic dtypes, devices, flags and runs of axes, for the Python front end."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Tensors of the Python front end, and the bridge between its values and those of the rules."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial, partialmethod

@@ -1,7 +1,5 @@
 """Partial tensor types, as Python values."""
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Iterable
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """Turning the arguments of a torch function into a rule's, and the rule's results back."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from contextlib import suppress
 from itertools import combinations

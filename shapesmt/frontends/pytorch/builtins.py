@@ -4,8 +4,6 @@ Python's own need a plain number, and so a path for each value. These go into th
 that turn out to need them, for as long as the trace runs.
 """
 
-from __future__ import annotations
-
 import builtins
 import math
 import sys

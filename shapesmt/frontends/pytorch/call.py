@@ -1,7 +1,5 @@
 """The arguments of `torch.export.export`: a model, example inputs, and the dims of their axes."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext

@@ -1,7 +1,5 @@
 """Running an exported program beside its model."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any, Literal
 
@@ -43,7 +41,7 @@ def compare(call: ExportCall, program: Any, sizes: Mapping[str, int], deadline: 
         return "no result"
     if got is None:
         return "raises"
-    if len(got) != len(wanted) or not all(map(_agree, got, wanted)):
+    if len(got) != len(wanted) or not all(map(_agree, got, wanted, strict=False)):
         return "differs"
     return "same shapes" if any(value.is_meta for value in wanted) else "same"
 

@@ -1,7 +1,5 @@
 """The real tensors that a trace meets: weights, buffers, and small results of ops on those."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any
 

@@ -1,7 +1,5 @@
 """`torch.cond` and `torch.while_loop`. Eager torch compiles both, and so wants types that do not vary."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import torch

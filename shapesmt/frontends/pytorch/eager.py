@@ -1,7 +1,5 @@
 """While a trace runs, the parts of torch that would leave Python are replaced by plain Python."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any

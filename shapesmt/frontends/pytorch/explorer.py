@@ -1,7 +1,5 @@
 """The builder of a trace. It finds places on Python's stack, and lets the solver prune branches."""
 
-from __future__ import annotations
-
 import linecache
 import re
 import sys

@@ -1,7 +1,5 @@
 """The export functions that a script may call, and their arguments as an ExportCall."""
 
-from __future__ import annotations
-
 import inspect
 import re
 from collections.abc import Callable, Iterator, Mapping

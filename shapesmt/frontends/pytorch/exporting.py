@@ -1,7 +1,5 @@
 """Calling torch.export.export, and recording each guard with its place."""
 
-from __future__ import annotations
-
 import inspect
 import linecache
 import os

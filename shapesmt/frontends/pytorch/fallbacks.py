@@ -1,7 +1,5 @@
 """Following a function that has no rule into its Python."""
 
-from __future__ import annotations
-
 import inspect
 from typing import Any
 

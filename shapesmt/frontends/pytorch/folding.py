@@ -1,7 +1,5 @@
 """A small op on constants is simply run, so that a table of indices or a stored length has its true value."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import torch

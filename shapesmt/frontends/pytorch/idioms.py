@@ -1,7 +1,5 @@
 """What a few ops in a row show about values, although no rule sees it from its own arguments."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any
 

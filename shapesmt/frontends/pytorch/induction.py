@@ -5,8 +5,6 @@ last. That holds only if it leaves every type and every other value as it found 
 trace starts again, with a path for each length.
 """
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Iterator
 from dataclasses import replace
@@ -110,7 +108,7 @@ class Loops:
             yield index
         explorer.turn = None
         after = self._generalized(loop, frame), heap.contents(), self._snapshot.contents()
-        if before[0] != after[0] or not all(map(_is_identical, before[1:], after[1:])):
+        if before[0] != after[0] or not all(map(_is_identical, before[1:], after[1:], strict=False)):
             refuse()
         if data != (heap.data(), self._snapshot.data()) or any(map(may_keep_state, called)):
             refuse()
@@ -161,4 +159,4 @@ class Loops:
 
 
 def _is_identical(first: list[Any], second: list[Any]) -> bool:
-    return len(first) == len(second) and all(map(operator.is_, first, second))
+    return len(first) == len(second) and all(map(operator.is_, first, second, strict=False))

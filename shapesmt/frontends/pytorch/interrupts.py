@@ -1,7 +1,5 @@
 """Keeping torch's own work quiet, and within the time limit."""
 
-from __future__ import annotations
-
 import io
 import logging
 import signal

@@ -3,8 +3,6 @@
 The rules know no range of a float, so here it is kept as a rising function of the integers that it came from.
 """
 
-from __future__ import annotations
-
 import math
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """Whether a loop is written so plainly that all that it carries from turn to turn can be seen."""
 
-from __future__ import annotations
-
 import ast
 import dis
 import inspect

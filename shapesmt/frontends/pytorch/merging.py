@@ -3,8 +3,6 @@
 Without this, a count of which only bounds are known would keep every later failure from being certain.
 """
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 from shapesmt.frontends.promises import depends_on_data

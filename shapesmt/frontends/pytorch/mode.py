@@ -1,7 +1,5 @@
 """One run of a model, in which each call of torch goes to a rule."""
 
-from __future__ import annotations
-
 import weakref
 from collections.abc import Callable
 from types import FrameType

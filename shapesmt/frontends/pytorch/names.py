@@ -1,7 +1,5 @@
 """Which rule a function of torch has."""
 
-from __future__ import annotations
-
 from functools import cache, lru_cache, reduce
 from typing import Any, NamedTuple
 

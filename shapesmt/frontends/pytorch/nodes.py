@@ -1,7 +1,5 @@
 """What torch asks of the `node` of a symbolic number."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from shapesmt.frontends.pytorch.session import current_run

@@ -4,8 +4,6 @@ They derive from torch's symbolic types, which its argument parser lets through.
 types in `isinstance`, so that the model takes the branches that it takes in eager mode.
 """
 
-from __future__ import annotations
-
 import math
 import sys
 from collections.abc import Callable

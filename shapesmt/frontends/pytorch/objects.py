@@ -1,7 +1,5 @@
 """Where Python objects keep state, besides containers and `__dict__`."""
 
-from __future__ import annotations
-
 import gc
 import io
 import operator
@@ -36,7 +34,7 @@ class Place(NamedTuple):
     def read(self) -> object:
         try:
             return self.descriptor.__get__(self.owner)
-        except (AttributeError, ValueError):
+        except AttributeError, ValueError:
             return ABSENT
 
     def put_back(self, value: object) -> None:

@@ -1,7 +1,5 @@
 """Names for the tensors that an op is given."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass

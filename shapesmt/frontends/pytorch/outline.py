@@ -1,7 +1,5 @@
 """Writing a `dynamic_shapes` with the structure that torch expects for some inputs."""
 
-from __future__ import annotations
-
 import inspect
 from collections import OrderedDict, namedtuple
 from collections.abc import Callable, Mapping

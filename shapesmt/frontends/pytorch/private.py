@@ -1,7 +1,5 @@
 """Every use of torch's private API."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext

@@ -1,7 +1,5 @@
 """Watching each op of a real run: to stop it before it costs too much, and to undo what it writes."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from functools import cache

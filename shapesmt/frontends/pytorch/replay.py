@@ -1,7 +1,5 @@
 """Running the real model at given sizes, within a budget of work, and leaving no trace of it."""
 
-from __future__ import annotations
-
 import linecache
 import math
 import traceback
@@ -123,7 +121,7 @@ class Replayer:
                 for table in (table for module in self.modules for table in private.tensor_tables(module)):
                     table.update({key: _as_meta(x) for key, x in table.items() if torch.is_tensor(x)})
                 failure = self._failure(self._call.with_inputs(empty), OnMeta(self._deadline))
-        except (TooCostly, RuntimeError, TypeError):  # the sizes may be too large even for meta tensors
+        except TooCostly, RuntimeError, TypeError:  # the sizes may be too large even for meta tensors
             return None
         finally:
             # A cache that keeps a meta tensor would break a later real run.

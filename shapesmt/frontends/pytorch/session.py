@@ -1,7 +1,5 @@
 """What the stand-ins know of the run that they belong to."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """The signs that a float mask can hold. Models mark padding by a negative number, and then test for it."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from shapesmt.rules import calls

@@ -1,7 +1,5 @@
 """What a model's source says about the line that is running: what catches its errors, and where text goes."""
 
-from __future__ import annotations
-
 import ast
 import builtins
 import dis
@@ -58,7 +56,7 @@ def syntax_of(code: CodeType, file: str) -> tuple[ast.AST, ...] | None:
     for text in (padding + "".join(lines[first - 1 : last]), "".join(lines)) if lines else ():
         try:
             return tuple(ast.walk(ast.parse(text)))
-        except (SyntaxError, ValueError):
+        except SyntaxError, ValueError:
             continue
     return None
 

@@ -1,7 +1,5 @@
 """The functions and attributes of torch that are not ops, on stand-ins."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from functools import partial

@@ -1,7 +1,5 @@
 """Leaving a model, its inputs, the user's globals and the random generators as they were."""
 
-from __future__ import annotations
-
 import array
 import gc
 import operator
@@ -233,7 +231,7 @@ def _refill(container: Any, contents: dict[Any, Any]) -> None:
 
 
 def _is_same(now: Any, before: Any) -> bool:
-    return len(now) == len(before) and all(map(operator.is_, now, before))
+    return len(now) == len(before) and all(map(operator.is_, now, before, strict=False))
 
 
 def _restore_namespace(namespace: dict[str, Any], first: dict[str, Any]) -> None:

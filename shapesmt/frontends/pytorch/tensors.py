@@ -1,7 +1,5 @@
 """The stand-in for a tensor during a trace. It has a type and no data."""
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Iterator
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """Running a model on stand-ins, once for each path, to build its Constraints."""
 
-from __future__ import annotations
-
 import sys
 import traceback
 import warnings
@@ -161,7 +159,7 @@ class _Trace:
                 with run, watch.running():
                     args, kwargs = self._call.with_inputs(lambda given: inputs[id(given)])
                     leaves = private.tree_leaves(model(*args, **kwargs))
-            except (Exception, PathEnds):
+            except Exception, PathEnds:
                 watch.check()
                 raise
             watch.check()

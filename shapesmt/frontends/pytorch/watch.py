@@ -1,21 +1,17 @@
 """Seeing which of the model's functions run, and which exceptions pass through them."""
 
-from __future__ import annotations
-
 import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import wraps
 from types import CodeType, FrameType
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 from shapesmt.frontends.pytorch.source import owner_of
 from shapesmt.spec import tracing
 from shapesmt.spec.builder import PathEnds
 
-P = ParamSpec("P")
-T = TypeVar("T")
 # From 3.12, each switch has Python instrument all code again, which costs more than it saves.
 _PAUSES = sys.version_info < (3, 12)
 _OF_STAND_INS = re.compile(r"Symbolic|Sym(Int|Float|Bool)|shapesmt|numpy\.object_|dtype\('O'\)|is read-only")
@@ -110,7 +106,7 @@ class Watch:
         return self._in_handler
 
 
-def unwatched(function: Callable[P, T]) -> Callable[P, T]:
+def unwatched[**P, T](function: Callable[P, T]) -> Callable[P, T]:
     """For each way from the model into shapesmt, whose own code runs faster if it is not traced."""
 
     @wraps(function)

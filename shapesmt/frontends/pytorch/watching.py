@@ -1,7 +1,5 @@
 """The private API through which an export is watched. With `private.py`, it is all that is used of it."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager

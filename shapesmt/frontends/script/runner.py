@@ -3,8 +3,6 @@
 An exception could not stop the script: it would run `except`, `finally` and `with` blocks on its way out.
 """
 
-from __future__ import annotations
-
 import atexit
 import ctypes
 import linecache

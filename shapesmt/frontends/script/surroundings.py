@@ -1,7 +1,5 @@
 """What a script sees of its process. It is put in place while the script's code runs, and only then."""
 
-from __future__ import annotations
-
 import ctypes
 import importlib
 import os

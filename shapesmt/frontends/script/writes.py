@@ -1,7 +1,5 @@
 """Noticing that Python is about to change a file or start a program."""
 
-from __future__ import annotations
-
 import os
 import sys
 import tempfile

@@ -1,7 +1,5 @@
 """Pooling to a given size, and unpooling."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from shapesmt.rules.arguments import Ints, at_least, needs_dtype, needs_rank, needs_shape, same_dtype
@@ -94,7 +92,7 @@ def _fractional_maxima(
         require(rank == 3 or isinstance(ratio, Sequence), "{op} needs a list for output_ratio")
         ratios = ratio if isinstance(ratio, Sequence) else (ratio,) * rank
         require(len(ratios) == 2 if rank == 2 else len(ratios) >= 3, "{op} needs {} ratios", rank)
-        output_size = tuple(map(scaled, spatial, ratios))
+        output_size = tuple(map(scaled, spatial, ratios, strict=False))
     sizes, kernel = each_axis(output_size, rank, "output_size"), each_axis(kernel_size, rank, "kernel_size")
     unknown_if(any_of(n < 1 for n in kernel), "{op} does not check that its kernel size is positive")
     at_least(0, "the output size", *sizes)

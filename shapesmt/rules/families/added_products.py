@@ -1,7 +1,5 @@
 """Matrix products added to a tensor."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """Arithmetic, and Python's reflected operators."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Literal
 

@@ -1,7 +1,5 @@
 """Writing with `x[...] = v`, and the ops that take a list of indices."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any

@@ -1,7 +1,5 @@
 """ATen's forms of the embeddings."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 from shapesmt.rules.arguments import at_least, needs_dtype, needs_rank

@@ -1,7 +1,5 @@
 """ATen's forms of the layers and losses."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal

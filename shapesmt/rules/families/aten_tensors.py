@@ -1,7 +1,5 @@
 """ATen's forms of copies, products and transforms."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 

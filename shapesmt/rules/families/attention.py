@@ -1,7 +1,5 @@
 """Attention."""
 
-from __future__ import annotations
-
 from itertools import combinations
 
 from shapesmt.rules.arguments import needs_dtype, same_dtype

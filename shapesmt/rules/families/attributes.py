@@ -1,7 +1,5 @@
 """Sizes and other attributes."""
 
-from __future__ import annotations
-
 from shapesmt.rules.arguments import axis
 from shapesmt.rules.registry import rule
 from shapesmt.spec.dtypes import category

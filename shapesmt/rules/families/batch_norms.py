@@ -1,7 +1,5 @@
 """Normalisation with running statistics."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 from shapesmt.rules import exact

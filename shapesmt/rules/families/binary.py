@@ -1,7 +1,5 @@
 """Comparisons, logic and other elementwise functions of two tensors."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 from typing import Literal
 

@@ -1,7 +1,5 @@
 """Complex numbers and their parts."""
 
-from __future__ import annotations
-
 from shapesmt.rules.arguments import needs_dtype
 from shapesmt.rules.broadcasting import broadcast
 from shapesmt.rules.families.binary import needs_one_dtype

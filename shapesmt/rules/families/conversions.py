@@ -1,17 +1,15 @@
 """Conversions of dtype, device and memory format."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Literal
+from typing import Any, Literal
 
 from shapesmt.rules import exact
 from shapesmt.rules.arguments import needs_rank
 from shapesmt.rules.families.pointwise import Constant
 from shapesmt.rules.formats import channels_last, format_of, is_channels_first, is_channels_last, looks_last
 from shapesmt.rules.layouts import layout_of, pointwise_result, unknown_layout
-from shapesmt.rules.registry import F, rule
+from shapesmt.rules.registry import rule
 from shapesmt.spec.builder import running
 from shapesmt.spec.devices import CPU, device_named, is_device
 from shapesmt.spec.dtypes import ALIASES, QUANTIZED, category, dtype_named
@@ -71,7 +69,7 @@ def _may_be_itself(*args: object, memory_format: Format = None, **kwargs: object
     return memory_format is not None
 
 
-def _conversion_rule(name: str) -> Callable[[F], F]:
+def _conversion_rule[F: Callable[..., Any]](name: str) -> Callable[[F], F]:
     return rule(f"Tensor.{name}", places=True, rare=True, is_view=_may_be_itself)
 
 

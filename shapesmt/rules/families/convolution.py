@@ -1,7 +1,5 @@
 """Convolution."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal
@@ -99,7 +97,11 @@ def _convolved(
             x = replace(x, layout=x.layout._replace(known=both(x.layout.known, is_even)))
         spatial = tuple(n + d * (k - 1) for n, d, k in zip(spatial, dilations, kernel, strict=True))
     pads = per_axis(0 if isinstance(padding, str) else padding, rank, "padding")
-    shape = (*batch, weight.shape[0], *map(window_count, spatial, kernel, strides, pads, dilations))
+    shape = (
+        *batch,
+        weight.shape[0],
+        *map(window_count, spatial, kernel, strides, pads, dilations, strict=False),
+    )
     return _result(x, weight, shape, groups, is_usual=product(kernel[-2:]) != 1)
 
 
@@ -121,7 +123,9 @@ def _transposed(
     needs_shape(bias, [weight.shape[1] * groups], "a bias")
     strides, pads = per_axis(stride, rank, "stride"), per_axis(padding, rank, "padding")
     extras, dilations = per_axis(output_padding, rank, "output_padding"), per_axis(dilation, rank, "dilation")
-    sizes = map(_spread_size, spatial, kernel, strides, pads, extras, dilations, [skipped] * rank)
+    sizes = map(
+        _spread_size, spatial, kernel, strides, pads, extras, dilations, [skipped] * rank, strict=False
+    )
     shape = (*batch, weight.shape[1] * groups, *sizes)
     is_usual = both(product(kernel[-2:]) != 1, *(a < b for a, b in zip(extras, strides, strict=True)))
     return _result(x, weight, shape, groups, is_usual=is_usual)

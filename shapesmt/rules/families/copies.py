@@ -1,7 +1,5 @@
 """Copies of views."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import wraps
@@ -32,7 +30,7 @@ def _copies(
     """Registers `name_copy` for each view. Its results are new and contiguous."""
 
     def copying(view: Callable[..., Any]) -> Callable[..., Any]:
-        @wraps(view, assigned=("__name__", "__annotations__"))
+        @wraps(view, assigned=("__name__", "__annotate__"))
         def copy(input: TensorType, *args: Any, **kwargs: Any) -> Any:
             results = view(input, *args, **kwargs)
             return map_tensors(lambda x: replace(x, layout=None, values=values(input)), results)

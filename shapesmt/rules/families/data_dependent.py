@@ -1,7 +1,5 @@
 """Ops whose result size depends on the data."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import reduce
 

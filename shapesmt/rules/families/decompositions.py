@@ -1,7 +1,5 @@
 """Matrix decompositions."""
 
-from __future__ import annotations
-
 from typing import Literal
 
 from shapesmt.rules.arguments import at_least, named, needs_shape, same_dtype

@@ -1,7 +1,5 @@
 """Diagonals."""
 
-from __future__ import annotations
-
 from shapesmt.rules.arguments import axes, needs_rank, needs_shape
 from shapesmt.rules.broadcasting import result_dtype
 from shapesmt.rules.elements import picked_from

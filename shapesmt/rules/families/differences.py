@@ -1,7 +1,5 @@
 """Differences, gradients and the trapezoid rule."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from shapesmt.rules.arguments import (

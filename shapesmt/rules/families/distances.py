@@ -1,7 +1,5 @@
 """Distances and similarities."""
 
-from __future__ import annotations
-
 from typing import Literal
 
 from shapesmt.rules.arguments import needs_rank, same_dtype

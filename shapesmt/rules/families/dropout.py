@@ -1,7 +1,5 @@
 """Dropout."""
 
-from __future__ import annotations
-
 from shapesmt.rules.arguments import needs_dtype, needs_rank
 from shapesmt.rules.families.activations import stored_if
 from shapesmt.rules.families.pointwise import elementwise

@@ -1,7 +1,5 @@
 """Einstein summation."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from itertools import combinations

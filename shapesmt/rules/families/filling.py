@@ -1,7 +1,5 @@
 """Clamping, filling and copying elements."""
 
-from __future__ import annotations
-
 from math import isnan
 
 from shapesmt.rules.arguments import needs_dtype, needs_rank

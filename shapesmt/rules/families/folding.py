@@ -1,7 +1,5 @@
 """Cutting images into blocks, and adding blocks up."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from shapesmt.rules.arguments import Ints, at_least, needs_dtype
@@ -19,7 +17,7 @@ def _blocks(
     """(the pixels in a block, the number of blocks)."""
     options = {"kernel_size": kernel_size, "stride": stride, "padding": padding, "dilation": dilation}
     kernel, *others = (each_axis(value, 2, name) for name, value in options.items())
-    return product(kernel), product(map(window_count, spatial, kernel, *others))
+    return product(kernel), product(map(window_count, spatial, kernel, *others, strict=False))
 
 
 @rule()

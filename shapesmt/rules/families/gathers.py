@@ -1,7 +1,5 @@
 """Gathering by index tensors, and embeddings."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any, Literal
 

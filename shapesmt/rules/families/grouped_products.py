@@ -1,7 +1,5 @@
 """Matrix products in groups, as a mixture of experts makes them."""
 
-from __future__ import annotations
-
 from shapesmt.rules.arguments import needs_shape, same_dtype
 from shapesmt.rules.layouts import layout_of
 from shapesmt.rules.registry import rule

@@ -1,7 +1,5 @@
 """Slices of one axis."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 from shapesmt.rules import exact

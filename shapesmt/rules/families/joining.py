@@ -1,7 +1,5 @@
 """Joining and stacking."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 

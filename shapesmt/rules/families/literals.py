@@ -1,7 +1,5 @@
 """Tensors from lists of numbers."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any

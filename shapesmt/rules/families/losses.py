@@ -1,7 +1,5 @@
 """Losses that compare element by element."""
 
-from __future__ import annotations
-
 from shapesmt.rules.arguments import needs_dtype, needs_shape, same_dtype, without_axis
 from shapesmt.rules.broadcasting import broadcast, broadcast_into, result_dtype
 from shapesmt.rules.layouts import result_of

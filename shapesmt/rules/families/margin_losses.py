@@ -1,7 +1,5 @@
 """Margin and embedding losses."""
 
-from __future__ import annotations
-
 from shapesmt.rules.arguments import needs_dtype, needs_rank, needs_shape, same_dtype
 from shapesmt.rules.families.losses import as_float, combined, difference
 from shapesmt.rules.indices import check_indices, check_range

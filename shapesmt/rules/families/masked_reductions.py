@@ -3,8 +3,6 @@
 Each one puts a neutral element where the mask is not set, and then runs the plain op.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Collection
 from dataclasses import replace
 from math import inf

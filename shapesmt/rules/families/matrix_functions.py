@@ -1,7 +1,5 @@
 """Inverses, determinants and other functions of matrices."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from typing import Literal

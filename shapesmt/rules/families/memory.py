@@ -1,7 +1,5 @@
 """Strides and memory."""
 
-from __future__ import annotations
-
 from functools import cmp_to_key
 from typing import Literal
 

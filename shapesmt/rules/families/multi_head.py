@@ -1,7 +1,5 @@
 """Multi-head attention with its projections."""
 
-from __future__ import annotations
-
 from shapesmt.rules.arguments import at_least, needs_dtype, needs_rank, needs_shape, same_dtype
 from shapesmt.rules.broadcasting import with_rank
 from shapesmt.rules.layouts import packed

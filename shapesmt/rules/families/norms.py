@@ -1,7 +1,5 @@
 """Normalisation within each sample."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from shapesmt.rules.arguments import Ints, at_least, kernel_needs, needs_dtype, needs_shape

@@ -1,7 +1,5 @@
 """Padded and packed sequences."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import reduce

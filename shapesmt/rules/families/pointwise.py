@@ -1,7 +1,5 @@
 """What all elementwise ops share."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Sequence
 from typing import Literal
 

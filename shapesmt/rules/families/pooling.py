@@ -1,7 +1,5 @@
 """Pooling with a sliding window."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import replace
 
@@ -45,7 +43,7 @@ def _pooled_shape(
     return (
         *batch,
         channels,
-        *map(window_count, spatial, kernel, strides, pads, dilations, [ceil_mode] * rank),
+        *map(window_count, spatial, kernel, strides, pads, dilations, [ceil_mode] * rank, strict=False),
     )
 
 

@@ -1,7 +1,5 @@
 """Quantization."""
 
-from __future__ import annotations
-
 from shapesmt.rules.broadcasting import broadcast
 from shapesmt.rules.indices import check_range
 from shapesmt.rules.layouts import packed, result_of

@@ -1,7 +1,5 @@
 """Ranges of numbers."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import replace
 

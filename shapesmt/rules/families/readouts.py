@@ -1,7 +1,5 @@
 """Reading a tensor's data as Python numbers."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from shapesmt.rules.broadcasting import broadcast

@@ -3,8 +3,6 @@
 Their results are contiguous, whatever the strides of the input.
 """
 
-from __future__ import annotations
-
 from collections.abc import Collection
 from dataclasses import replace
 

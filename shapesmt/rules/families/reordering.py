@@ -1,7 +1,5 @@
 """Flips, rolls and shuffles."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """Resizing and warping images."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any, Literal
 
@@ -28,7 +26,7 @@ def _new_sizes(spatial: Shape, size: Ints | None, factor: Factors | None) -> Sha
         fail("{op} needs either a size or a scale_factor")
     factors = factor if isinstance(factor, Sequence) else (factor,) * len(spatial)
     require(len(factors) == len(spatial), "{op} needs {} scale factors, got {}", len(spatial), len(factors))
-    return tuple(map(scaled, spatial, factors))
+    return tuple(map(scaled, spatial, factors, strict=False))
 
 
 @rule()

@@ -1,7 +1,5 @@
 """Cumulative sums, products and extremes."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 
 from shapesmt.rules.arguments import axis

@@ -1,7 +1,5 @@
 """Scattering by index tensors and masks."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Literal
 

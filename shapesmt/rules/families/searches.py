@@ -1,7 +1,5 @@
 """Searching for values, and converting positions."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Literal
 

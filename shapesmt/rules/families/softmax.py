@@ -1,7 +1,5 @@
 """Softmax."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from shapesmt.rules.arguments import axis, needs_dtype, same_dtype

@@ -1,7 +1,5 @@
 """Linear systems."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """Sorting, top-k, medians and quantiles."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Literal
 

@@ -1,7 +1,5 @@
 """Special functions."""
 
-from __future__ import annotations
-
 from shapesmt.rules.arguments import at_least
 from shapesmt.rules.broadcasting import Operand
 from shapesmt.rules.families.binary import binary, needs_tensor

@@ -1,7 +1,5 @@
 """Short-time Fourier transforms."""
 
-from __future__ import annotations
-
 from shapesmt.rules.arguments import at_least, needs_rank, needs_shape
 from shapesmt.rules.families.fourier import spectrum_dtype
 from shapesmt.rules.layouts import is_contiguous

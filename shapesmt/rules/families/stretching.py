@@ -1,7 +1,5 @@
 """Broadcasts, grids and repeats."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 from math import factorial
@@ -81,7 +79,7 @@ def meshgrid(*tensors: Tensors, indexing: Literal["ij", "xy"] | None = None) -> 
             x, shape=shape, layout=Layout(tuple(strides[0] * (i == dim) for i in range(len(shape))), known)
         )
 
-    return tuple(map(grid, vectors, order))
+    return tuple(map(grid, vectors, order, strict=False))
 
 
 @rule(aliases=True)

@@ -1,7 +1,5 @@
 """Views by strides, and changes of shape in place."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import wraps

@@ -1,7 +1,5 @@
 """Reading with `x[...]`."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import reduce

@@ -1,7 +1,5 @@
 """Window functions."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from shapesmt.rules.arguments import at_least, needs_dtype

@@ -1,7 +1,5 @@
 """Triangular parts."""
 
-from __future__ import annotations
-
 from shapesmt.rules.mutation import written
 from shapesmt.rules.registry import rule
 from shapesmt.spec.tensor import TensorType

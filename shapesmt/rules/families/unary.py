@@ -1,7 +1,5 @@
 """Elementwise functions of one tensor."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 
 from shapesmt.rules.arguments import named, needs_dtype

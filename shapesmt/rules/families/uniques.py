@@ -1,7 +1,5 @@
 """Distinct values, whose number depends on the data."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 from shapesmt.rules.arguments import needs_dtype, real_axis, with_size, without_axis

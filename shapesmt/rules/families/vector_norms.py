@@ -1,7 +1,5 @@
 """Vector and matrix norms."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 from math import inf

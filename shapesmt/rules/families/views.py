@@ -1,7 +1,5 @@
 """Views, reshapes and transposes."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from shapesmt.rules import exact
@@ -271,7 +269,7 @@ def expand(input: TensorType, *size: Ints, implicit: bool = False) -> TensorType
         require(either(new == old, both(old == 1, new >= 0)), *mismatch)
         shape.append(new)
         strides.append(stride if same(old, new) else select(old == 1, 0, stride))
-    if not added and all(map(same, shape, input.shape)):
+    if not added and all(map(same, shape, input.shape, strict=False)):
         return input
     layout = Layout(tuple(strides), layout_of(input).known, _expanded_exactly(input, tuple(shape)))
     return laid_out(tuple(shape), input.dtype, layout)

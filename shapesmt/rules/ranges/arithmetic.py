@@ -1,7 +1,5 @@
 """Elements through factories and elementwise ops."""
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Callable
 from typing import Any

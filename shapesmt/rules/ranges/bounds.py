@@ -1,7 +1,5 @@
 """Bounds on an element, as terms over the sizes. They need to hold only where the tensor is not empty."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from functools import lru_cache
 

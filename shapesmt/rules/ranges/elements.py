@@ -1,7 +1,5 @@
 """The terms that stand for a tensor's element."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache
 from typing import Any
@@ -27,7 +25,7 @@ from shapesmt.terms import (
     variable,
 )
 from shapesmt.terms.nodes import atom
-from shapesmt.terms.rewriting import Value, operands, rebuild
+from shapesmt.terms.rewriting import operands, rebuild
 
 LIMITS = {"bool": (0, 1), **INTEGER_RANGES}
 
@@ -120,7 +118,9 @@ def modulo(x: Int, positive: Int) -> Int:
     return term_of(atom("%", x, positive)) if varies(x) else x % positive
 
 
-def rewritten(root: Value, replacements: Mapping[Any, Any], *, uniformly: bool = False) -> Value:
+def rewritten[Value: (Int, Bool)](
+    root: Value, replacements: Mapping[Any, Any], *, uniformly: bool = False
+) -> Value:
     """Substitutes for atoms and comparisons, and `uniformly` gives each read its uniform value."""
     done: dict[Node, Any] = dict(replacements)
 
@@ -150,7 +150,7 @@ def _rebuilt(node: Node, done: Mapping[Node, Any]) -> Any:
     return rebuild(node, done)
 
 
-def at(term: Value, index: Sequence[Int]) -> Value:
+def at[Value: (Int, Bool)](term: Value, index: Sequence[Int]) -> Value:
     return rewritten(term, dict(zip(axes_of(tuple(index)), index, strict=True)))
 
 

@@ -1,7 +1,5 @@
 """Elements through the ops that move them: views, slices, lookups and joins."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
 from typing import Any

@@ -1,13 +1,11 @@
 """The table of what ops do to elements, and its use on each call."""
 
-from __future__ import annotations
-
 import inspect
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, reduce
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from shapesmt.errors import LimitError
 from shapesmt.rules import masks
@@ -32,7 +30,6 @@ from shapesmt.spec.provenance import Element, Freedom
 from shapesmt.spec.tensor import ANY_VALUES, TensorType, Values, map_tensors, tensors_in
 from shapesmt.terms import Bool, Formula, Int, Term, both, maximum, minimum, same, select, walk
 
-F = TypeVar("F", bound=Callable[..., Any])
 _MAX_NODES = 600
 # Below this, ordinary sizes overflow a dtype, and the wrap-around is followed.
 _NARROW = 2**16
@@ -56,7 +53,9 @@ class Entry(NamedTuple):
 _TABLE: dict[str, Entry] = {}
 
 
-def tracks(names: str, *, moves: bool = False, evenly: bool = False) -> Callable[[F], F]:
+def tracks[F: Callable[..., Any]](
+    names: str, *, moves: bool = False, evenly: bool = False
+) -> Callable[[F], F]:
     def register(function: F) -> F:
         entry = Entry(function, inspect.signature(function), moves or evenly, evenly)
         _TABLE.update(dict.fromkeys(names.split(), entry))
@@ -226,7 +225,7 @@ def _from_table(
             element = step.known[tensors[0]]._replace(term=term) if is_copy else _measured(term, step)
         except Untracked:
             return _hull(step) if entry in (_TABLE["cat"], _TABLE["stack"]) else None
-    except (Untracked, LimitError):
+    except Untracked, LimitError:
         return None
     is_callers = entry.moves and bool(step.used) and all(used is None for used in step.used)
     if element.valid is False:

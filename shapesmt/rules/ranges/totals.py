@@ -1,7 +1,5 @@
 """Elements through sums, extremes and sorting."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import Any
 

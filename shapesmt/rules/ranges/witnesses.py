@@ -1,7 +1,5 @@
 """Values that an element really takes, at some position and with some data."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from functools import reduce
 from itertools import islice, product

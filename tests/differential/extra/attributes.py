@@ -33,7 +33,9 @@ def matrices():
 
 
 def _places(x):
-    return sorted(sum(map(int.__mul__, i, x.stride())) for i in itertools.product(*map(range, x.shape)))
+    return sorted(
+        sum(map(int.__mul__, i, x.stride(), strict=False)) for i in itertools.product(*map(range, x.shape))
+    )
 
 
 def _is_contiguous_at(x, dim):
