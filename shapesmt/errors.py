@@ -41,6 +41,14 @@ class LimitError(SpecError):
     """An input is past one of the stated limits."""
 
 
+class ForeignFile(SpecError):
+    """The file is not broken, but has nothing to do with shapes: a log of some other program, say."""
+
+
+class UnknownName(SpecError):
+    """A name that the spec does not define."""
+
+
 def did_you_mean(name: str, candidates: Iterable[str], cutoff: float = 0.6) -> str:
     """The end of a message about an unknown name; empty if nothing comes close."""
     from difflib import get_close_matches

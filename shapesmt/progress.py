@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 DELAY, _INTERVAL = 2.0, 0.25
 _CLEAR = "\r\x1b[K"
 _steps: list[str] = []
+_is_silent = False
 
 
 @contextmanager
@@ -17,7 +18,7 @@ def step(text: str) -> Iterator[None]:
     """Names the work inside, such as "exporting with fix 2". The innermost step is the one shown."""
     _steps.append(text)
     try:
-        if len(_steps) == 1 and _has_terminal():
+        if len(_steps) == 1 and has_terminal():
             with _shown():
                 yield
         else:
@@ -26,14 +27,28 @@ def step(text: str) -> Iterator[None]:
         _steps.pop()
 
 
+def silence() -> None:
+    """For a process whose parent draws the line."""
+    global _is_silent
+    _is_silent = True
+
+
+def show(text: str, start: float, terminal: int = 2) -> None:
+    """Draws the line, with the seconds since `start`. It never wraps, for then it could not be removed."""
+    text = "".join(filter(str.isprintable, f"[{time.monotonic() - start:.0f} s] {text}"))
+    width = (os.get_terminal_size(terminal).columns or 80) - 1
+    # Many characters beyond ASCII are two columns wide.
+    os.write(terminal, (_CLEAR + text[: width if text.isascii() else width // 2]).encode())
+
+
 def clear() -> None:
-    """Removes the line of a process that was cut short."""
-    if _has_terminal():
+    if has_terminal():
         os.write(2, _CLEAR.encode())
 
 
-def _has_terminal() -> bool:
-    return sys.stderr is sys.__stderr__ and os.isatty(2) and os.environ.get("TERM") != "dumb"
+def has_terminal() -> bool:
+    is_plain = _is_silent or os.environ.get("TERM") == "dumb"
+    return not is_plain and sys.stderr is sys.__stderr__ and os.isatty(2)
 
 
 @contextmanager
@@ -55,9 +70,6 @@ def _draw(terminal: int, done: threading.Event, start: float) -> None:
         return
     with suppress(OSError):
         while not done.is_set():
-            steps = dict.fromkeys([_steps[0], _steps[-1]])
-            text = f"[{time.monotonic() - start:.0f} s] {': '.join(steps)}"
-            width = (os.get_terminal_size(terminal).columns or 80) - 1
-            os.write(terminal, (_CLEAR + "".join(filter(str.isprintable, text))[:width]).encode())
+            show(": ".join(dict.fromkeys([_steps[0], _steps[-1]])), start, terminal)
             done.wait(_INTERVAL)
         os.write(terminal, _CLEAR.encode())

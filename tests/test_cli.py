@@ -56,7 +56,8 @@ def test_one_json_line_for_each_file_and_the_gravest_exit_code(run, names, code)
     assert [r["verdict"] for r in reports] == [
         "bad-input" if n in ("bad", "missing") else n for n in names.split()
     ]
-    assert (done.returncode, done.stderr) == (code, "")
+    assert done.returncode == code
+    assert done.stderr.startswith(f"{len(reports)} files: ") if reports[1:] else done.stderr == ""
 
 
 def test_bad_input_shows_its_place(run):

@@ -1,11 +1,15 @@
 """The `shapesmt` command."""
 
+import os
 import signal
 import sys
 from collections.abc import Iterator, Mapping
 from importlib import import_module
+from typing import Any
 
 import click
+
+_EXIT_ON_CLOSED_PIPE = 141
 
 # Each is the function of that name, in the module of that name in this package.
 _COMMANDS = [
@@ -33,7 +37,18 @@ class _Commands(Mapping[str, click.Command]):
         return len(_COMMANDS)
 
 
-@click.group(commands=_Commands(), context_settings={"help_option_names": ["-h", "--help"]})
+class _Group(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            # Python would complain when it flushes at exit, and click would exit with 1, which is "refuted".
+            for descriptor in (1, 2):
+                os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
+            sys.exit(_EXIT_ON_CLOSED_PIPE)
+
+
+@click.group(cls=_Group, commands=_Commands(), context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="shapesmt")
 def cli() -> None:
     """Finds out exactly which tensor sizes work, why the others fail, and what to change.
@@ -43,12 +58,14 @@ def cli() -> None:
 
     FILE can also be a .py script, which is run up to its export call. Its own arguments go after --.
 
+    A folder stands for the specs, archives, models and export logs in it, but never for a script.
+
     Exit codes: 0 proved, 1 refuted or conflict, 2 bad input, 3 unknown.
     """
 
 
 def main(prog_name: str | None = None) -> None:
-    for stream in (sys.stdout, sys.stderr):
+    for stream in filter(None, (sys.stdout, sys.stderr)):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         sys.exit(cli.main(prog_name=prog_name, standalone_mode=False))

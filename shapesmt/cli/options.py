@@ -1,5 +1,7 @@
 """The arguments and options that the commands share."""
 
+import os
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any
@@ -7,6 +9,7 @@ from typing import Any
 import click
 
 from shapesmt.api import DEFAULT_TIMEOUT, Spec, load
+from shapesmt.cli.folders import expanded
 from shapesmt.cli.formats import Output
 from shapesmt.frontends.files import is_script
 from shapesmt.smt import Deadline
@@ -20,6 +23,7 @@ class Options:
     call: int
     script_args: Sequence[str] = ()
     jobs: int = 1
+    script_timeout: float | None = None
     output: Output = field(default_factory=Output)
 
     @staticmethod
@@ -28,9 +32,18 @@ class Options:
         shown = {part.name: settings.pop(part.name) for part in fields(Output) if part.name in settings}
         return Options(**settings, output=Output(**shown))
 
+    @property
+    def script_seconds(self) -> float:
+        return self.script_timeout or max(10 * self.timeout, 30)
+
+    @property
+    def narrowing(self) -> list[str]:
+        """The options that may fit only some of the files, as `where_they_apply` names them."""
+        return [*(f"--dim {name}" for name in self.dims), *(f"--assume {text}" for text in self.assumptions)]
+
     def load(self, file: str, deadline: Deadline) -> Spec:
         return load(
-            file,
+            str(file),
             self.dims,
             assume=self.assumptions,
             timeout=deadline,
@@ -62,7 +75,9 @@ def _dims(context: click.Context, parameter: click.Parameter, values: Sequence[s
     return ranges
 
 
-def _timeout(context: click.Context, parameter: click.Parameter, seconds: float) -> float:
+def _timeout(context: click.Context, parameter: click.Parameter, seconds: float | None) -> float | None:
+    if seconds is None:
+        return None
     if not seconds > 0:
         raise click.BadParameter("it must be a positive number of seconds")
     return min(seconds, 1e9)
@@ -95,6 +110,13 @@ def common_options(command: Callable[..., Any]) -> Callable[..., Any]:
             help="The time limit for each file, apart from the time that a script itself takes.",
         ),
         click.option(
+            "--script-timeout",
+            type=float,
+            callback=_timeout,
+            metavar="SECONDS",
+            help="The time for a script to reach its export call.  [default: 10x --timeout, at least 30]",
+        ),
+        click.option(
             "--call",
             default=1,
             type=click.IntRange(min=1),
@@ -107,5 +129,27 @@ def common_options(command: Callable[..., Any]) -> Callable[..., Any]:
     return command
 
 
+def _jobs(context: click.Context, parameter: click.Parameter, value: str) -> int:
+    if value == "auto":
+        return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    if not value.isdecimal() or not 0 < len(value.lstrip("0")) < 10:
+        raise click.BadParameter("it must be a number from 1, or `auto`")
+    return int(value)
+
+
+jobs_option = click.option(
+    "-j",
+    "--jobs",
+    default="1",
+    callback=_jobs,
+    metavar="N",
+    help="Work on N files at once; `auto` is one for each processor.",
+)
+
+
 def many_files(command: Callable[..., Any]) -> Callable[..., Any]:
-    return click.argument("files", nargs=-1, required=True, metavar="FILE...")(command)
+    """The command gets each folder's files in its place."""
+    files = click.argument(
+        "files", nargs=-1, required=True, metavar="FILE...", callback=lambda _, __, names: expanded(names)
+    )
+    return files(jobs_option(command))

@@ -6,7 +6,7 @@ from typing import Any
 
 from lark import Token
 
-from shapesmt.errors import did_you_mean
+from shapesmt.errors import UnknownName, did_you_mean
 from shapesmt.frontends.dsl.syntax import Source, Syntax, Tree, kind_of
 from shapesmt.rules import registry
 from shapesmt.rules.operators import PROPERTIES
@@ -52,7 +52,8 @@ def check_names(root: Tree, source: Source, scope: Scope, partly_defined: Contai
         if isinstance(tree, Token):
             if tree.type == "NAME" and tree not in scope:
                 partly = f"`{tree}` has a value on only some paths; assign it before the `if` or the `for`"
-                raise source.error(partly if tree in partly_defined else _unknown_name(tree, scope), tree)
+                cause = partly if tree in partly_defined else _unknown_name(tree, scope)
+                raise UnknownName(cause, source.origin(tree))
             continue
         children = tree.children
         if tree.kind == "attribute":

@@ -1,15 +1,34 @@
 """`--dim` and `--assume`, which are written in the spec language and apply to every kind of file."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import replace
 
-from shapesmt.errors import Origin, SpecError, did_you_mean
+from shapesmt.errors import Origin, SpecError, UnknownName, did_you_mean
 from shapesmt.frontends.dsl.interpreter import Interpreter
 from shapesmt.frontends.dsl.syntax import Source
 from shapesmt.smt import Deadline
 from shapesmt.spec.constraints import Constraints, DimDeclaration, Extent
 
 DimRange = int | str | tuple[int | None, int | None] | set[int] | frozenset[int]
+_skipped: ContextVar[set[str] | None] = ContextVar("skipped", default=None)
+
+
+@contextmanager
+def where_they_apply() -> Iterator[set[str]]:
+    """Inside, an option that names what a file lacks is no error. It is put in the set, as it is written."""
+    token = _skipped.set(skipped := set[str]())
+    try:
+        yield skipped
+    finally:
+        _skipped.reset(token)
+
+
+def _is_skipped(option: str) -> bool:
+    if (skipped := _skipped.get()) is not None:
+        skipped.add(option)
+    return skipped is not None
 
 
 def _option(statement: str, flag: str, text: str) -> Source:
@@ -45,6 +64,8 @@ def dim_overrides(ranges: Mapping[str, DimRange], deadline: Deadline) -> dict[st
 def override_dims(constraints: Constraints, overrides: Mapping[str, DimDeclaration]) -> None:
     for name, dim in overrides.items():
         if name not in constraints.dims:
+            if _is_skipped(f"--dim {name}"):
+                continue
             hint = (
                 did_you_mean(name, constraints.dims)
                 or f"; its dims are: {', '.join(constraints.dims) or 'none'}"
@@ -57,4 +78,8 @@ def override_dims(constraints: Constraints, overrides: Mapping[str, DimDeclarati
 
 def add_assumptions(interpreter: Interpreter, assumptions: Iterable[str]) -> None:
     for text in assumptions:
-        interpreter.run(_option(f"assume {text}", "--assume", text))
+        try:
+            interpreter.run(_option(f"assume {text}", "--assume", text))
+        except UnknownName:
+            if not _is_skipped(f"--assume {text}"):
+                raise

@@ -2,7 +2,7 @@
 
 import re
 
-from shapesmt.errors import LimitError, Origin, SpecError
+from shapesmt.errors import ForeignFile, LimitError, Origin, SpecError
 from shapesmt.frontends.logs import guards
 from shapesmt.frontends.logs.copies import distinct, guard_texts, spelled, subjects_of
 from shapesmt.frontends.logs.debug_output import SYMBOL, read_debug_output, resolve
@@ -25,7 +25,7 @@ def read_log(text: str, file: str, deadline: Deadline) -> tuple[Constraints, Exp
     if not errors and not traces and not log.diagnoses:
         is_spec = re.search(r"^ *(dim \w.{0,200} in |tensor \w+ *:)", text[:100_000], re.MULTILINE)
         hint = "; a spec needs the suffix .shape" if is_spec else ""
-        raise SpecError(f"no torch.export error and no guard was found in this log{hint}", Origin(file))
+        raise ForeignFile(f"no torch.export error and no guard was found in this log{hint}", Origin(file))
     log.export_failed = any(b.is_error for b in errors) or not all(d.at_run_time for d in log.diagnoses)
     assembly = _Assembly(Constraints(file, "log"), log, deadline)
     starts = [trace.block.origin.line for trace in traces]

@@ -27,6 +27,9 @@ if TYPE_CHECKING:
 
 _SECONDS_TO_END = 2
 _CALLS = "torch.export.export or torch.onnx.export"
+# The scripts that are on their way to the export call, by their threads.
+_under_way: dict[threading.Thread, _Script] = {}
+has_started = threading.Event()
 
 
 def export_call(file: str, arguments: Sequence[str] = (), number: int = 1) -> ExportCall:
@@ -40,6 +43,14 @@ def export_call(file: str, arguments: Sequence[str] = (), number: int = 1) -> Ex
         cause = f"a script needs torch, which cannot be imported ({error})"
         raise SpecError(f"{cause}; install it with: pip install 'shapesmt[torch]'", Origin(file)) from None
     return _Script(file, arguments, number, exporters).run(code)
+
+
+def current_line() -> Origin | None:
+    """Where a script is, if one has started and has not yet reached its export call."""
+    for thread, script in _under_way.copy().items():
+        if frame := sys._current_frames().get(thread.ident or 0):
+            return script._place(list(traceback.walk_stack(frame)))
+    return None
 
 
 def _compiled(file: str) -> CodeType:
@@ -111,8 +122,10 @@ class _Script:
 
     def _ending_of(self, code: CodeType) -> ExportCall | BaseException:
         thread = threading.Thread(target=self._execute, args=[code], name="MainThread", daemon=True)
+        _under_way[thread] = self
         try:
             thread.start()
+            has_started.set()
             return self._ending.get()
         except BaseException:
             # After Ctrl-C the script must not run on, for its export call would no longer be caught.
@@ -120,6 +133,8 @@ class _Script:
             ctypes.pythonapi.PyThreadState_SetAsyncExc(ident, ctypes.py_object(KeyboardInterrupt))
             thread.join(_SECONDS_TO_END)
             raise
+        finally:
+            del _under_way[thread]
 
     def _replacements(self) -> Iterator[tuple[object, str, Callable[[Any], Any]]]:
         yield atexit, "register", _without_users_handlers
