@@ -29,6 +29,9 @@ QUANTIZED = ("quint8", "qint8", "qint32")
 _FLOAT8 = ("float8_e4m3fn", "float8_e5m2", "float8_e4m3fnuz", "float8_e5m2fnuz")
 RARE = ("complex32", "uint16", "uint32", "uint64", *_FLOAT8, *QUANTIZED)
 ALL_DTYPES = (*DTYPES, *RARE)
+ONNX_ONLY = (
+    "string", "int2", "uint2", "int4", "uint4", "float4_e2m1", "float6_e2m3", "float6_e3m2", "float8_e8m0",
+)  # fmt: skip
 GROUPS = {"integer": INTEGERS, "floating": FLOATS, "complex": COMPLEX}
 DEFAULT = "float32"
 ALIASES = {

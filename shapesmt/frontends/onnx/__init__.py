@@ -1,0 +1,1 @@
+"""ONNX models. Importing anything here needs the `onnx` extra."""

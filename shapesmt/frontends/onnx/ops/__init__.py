@@ -1,0 +1,1 @@
+"""The rules of ONNX's ops, a file for each family. Importing a family registers it."""
