@@ -34,6 +34,7 @@ from shapesmt.spec.constraints import Constraints
 
 if TYPE_CHECKING:
     from shapesmt.frontends.pytorch.call import ExportCall
+    from shapesmt.sampling import Sampler
 
 DEFAULT_TIMEOUT = 60.0
 
@@ -161,6 +162,12 @@ class Spec:
     def equal_axes(self, *, timeout: float = DEFAULT_TIMEOUT) -> list[list[tuple[str, int]]]:
         """The classes of dynamic input axes, as (tensor, axis), that are equal at every declared size."""
         return axes.equal_axes(self._constraints, Solver(_deadline(timeout)))
+
+    def sampler(self, *, timeout: float | Deadline = DEFAULT_TIMEOUT) -> Sampler:
+        """Draws sizes of each kind, and predicts what happens at any. Later changes do not reach it."""
+        from shapesmt.sampling import Sampler
+
+        return Sampler(self._constraints, Solver(_deadline(timeout)))
 
     def to_smtlib(self) -> str:
         return smtlib_query(self._constraints)

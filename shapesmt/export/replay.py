@@ -10,10 +10,9 @@ from shapesmt.analysis.failures import at
 from shapesmt.analysis.region import Region
 from shapesmt.analysis.result import Finding, Remark, Replay, Result, size_order, sizes_text
 from shapesmt.errors import Origin
-from shapesmt.frontends.pytorch.induction import TURN_OP
 from shapesmt.frontends.pytorch.replay import OTHER_DATA, Failure, Replayer, Run
 from shapesmt.smt import Solver, Undecided
-from shapesmt.spec.constraints import Constraints, Gap, Requirement
+from shapesmt.spec.constraints import TURN_OP, Constraints, Gap, Requirement
 from shapesmt.spec.dtypes import INTEGERS
 from shapesmt.terms import negate, variables_of
 

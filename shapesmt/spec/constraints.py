@@ -17,6 +17,8 @@ from shapesmt.terms import MAX_SIZE, Bool, Int, Label, Var, any_of, both, implie
 Message = tuple[str | Int, ...]
 Operands = Iterable[tuple[str, TensorType]]
 Language = Literal["spec", "python", "log", "torch"]
+# The op of the outcome that is the number of a loop's turn.
+TURN_OP = "range"
 
 
 def check_dim_name(name: object, origin: Origin | None = None) -> None:

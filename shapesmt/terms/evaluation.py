@@ -3,11 +3,11 @@
 import math
 import operator
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 from shapesmt.errors import LimitError
 from shapesmt.terms.nodes import Formula, Node, Var, walk
-from shapesmt.terms.polynomial import Term
+from shapesmt.terms.polynomial import Int, Term
 
 Point = Mapping[Var, int]
 _MAX_POWER_BITS = 1 << 16
@@ -100,24 +100,44 @@ def evaluate(root: object, point: Point) -> Any:
     return Evaluator(point)(root)
 
 
-def compile_test(formulas: Sequence[Formula], variables: Sequence[Var]) -> Callable[[Sequence[int]], bool]:
-    """A fast test of whether all formulas hold at a tuple of values.
+class _Source:
+    """A function of the variables' values. It holds only numbers and names made here, never a user's text."""
 
-    The generated source holds only numbers and names made here, never text from a user.
-    """
-    names: dict[Node, str] = {v: f"v{i}" for i, v in enumerate(variables)}
-    functions = {op: f"f{i}" for i, op in enumerate(OPERATIONS)}
-    lines = [f"[{', '.join(names.values())}] = values"]
-    for formula in formulas:
-        for node in walk((formula,), names):
-            code = _code(node, names, functions)
+    _FUNCTIONS: ClassVar = {op: f"f{i}" for i, op in enumerate(OPERATIONS)}
+
+    def __init__(self, variables: Sequence[Var]) -> None:
+        self._names: dict[Node, str] = {v: f"v{i}" for i, v in enumerate(variables)}
+        self.lines = [f"[{', '.join(self._names.values())}] = values"]
+
+    def computed(self, root: Node | int) -> str:
+        if not isinstance(root, Node):
+            return repr(root)
+        names = self._names
+        for node in walk((root,), names):
+            code = _code(node, names, self._FUNCTIONS)
             names[node] = f"t{len(names)}"
-            lines.append(f"{names[node]} = {code}")
-        lines.append(f"if not {names[formula]}: return False")
-    scope: dict[str, Any] = {name: OPERATIONS[op] for op, name in functions.items()}
-    exec("def test(values):\n " + "\n ".join([*lines, "return True"]), scope)
-    test: Callable[[Sequence[int]], bool] = scope["test"]
-    return test
+            self.lines.append(f"{names[node]} = {code}")
+        return names[root]
+
+    def returning(self, result: str) -> Callable[[Sequence[int]], Any]:
+        scope: dict[str, Any] = {name: OPERATIONS[op] for op, name in self._FUNCTIONS.items()}
+        exec("def function(values):\n " + "\n ".join([*self.lines, f"return {result}"]), scope)
+        function: Callable[[Sequence[int]], Any] = scope["function"]
+        return function
+
+
+def compile_test(formulas: Sequence[Formula], variables: Sequence[Var]) -> Callable[[Sequence[int]], bool]:
+    """A fast test of whether all formulas hold at a tuple of values."""
+    source = _Source(variables)
+    for formula in formulas:
+        source.lines.append(f"if not {source.computed(formula)}: return False")
+    return source.returning("True")
+
+
+def compile_values(terms: Sequence[Int], variables: Sequence[Var]) -> Callable[[Sequence[int]], list[int]]:
+    """A fast way to the terms' values at a tuple of values."""
+    source = _Source(variables)
+    return source.returning(f"[{', '.join(map(source.computed, terms))}]")
 
 
 def _code(node: Node, names: dict[Node, str], functions: dict[str, str]) -> str:

@@ -19,6 +19,7 @@ from shapesmt.frontends.pytorch.state import Snapshot
 from shapesmt.frontends.pytorch.tensors import Symbolic
 from shapesmt.frontends.pytorch.watch import Watch, unwatched
 from shapesmt.rules.layouts import unknown_layout
+from shapesmt.spec.constraints import TURN_OP
 from shapesmt.spec.dtypes import FLOATS
 from shapesmt.spec.tensor import TensorType
 from shapesmt.spec.tracing import unknown
@@ -28,8 +29,6 @@ from shapesmt.terms import Int
 _FEW_TURNS = 24
 # The turns that are run: the first two, any one, and the last.
 _SHOWN = 4
-# The op of the outcome that is the number of a turn.
-TURN_OP = "range"
 
 
 class _Same:

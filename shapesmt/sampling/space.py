@@ -1,0 +1,162 @@
+"""A set of sizes, compiled so that members are built without the solver."""
+
+import random
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+
+from shapesmt.analysis.region import Region
+from shapesmt.sampling.group import Group, Pick
+from shapesmt.sampling.values import Values
+from shapesmt.smt import Solver, Undecided
+from shapesmt.smt.problem import Problem, connected, flatten, tighten
+from shapesmt.terms import MAX_SIZE, Bool, Formula, Var, term_of, variables_of
+
+# Gives an integer between two, both included. A lower one leads to a lower size.
+Choose = Callable[[int, int], int]
+Point = dict[Var, int]
+_PROBES, _ANCHORS = 12, 48
+# Past this many values, a uniform choice would hardly ever be a size that anyone uses.
+_WIDE = 1 << 20
+
+
+def chooser(rng: random.Random) -> Choose:
+    """Uniform half of the time, and otherwise uniform in the number of digits."""
+
+    def choose(low: int, high: int) -> int:
+        count = high - low + 1
+        if count <= 8 or (count <= _WIDE and rng.random() < 0.5):
+            return low + int(rng.random() * count)
+        share = rng.random() if count <= _WIDE else rng.random() ** 2
+        scale = min(count, int(2 * (count + 1) ** share))
+        return low + rng.randrange(scale // 2 - 1, scale)
+
+    return choose
+
+
+def lowest(variable: Var, values: Values) -> int:
+    return 0
+
+
+def _chosen(choose: Choose) -> Pick:
+    """One choice for each dim, however often the search comes back to it."""
+    positions: dict[Var, int] = {}
+
+    def pick(variable: Var, values: Values) -> int:
+        if variable not in positions:
+            first = values.first_number
+            positions[variable] = choose(first, first + values.count - 1) - first
+        return positions[variable] % values.count
+
+    return pick
+
+
+class _Part:
+    """A group, and members of it that the solver found, for when its search gives up."""
+
+    def __init__(self, spans: dict[Var, range], formulas: Sequence[Formula], solver: Solver) -> None:
+        self._group = Group(spans, formulas)
+        self.variables = self._group.variables
+        box = Problem({v: (span[0], span[-1]) for v, span in spans.items()}, tuple(formulas))
+        self._region = Region(solver, box.constraints())
+        self._spans = spans
+        first = self._group.search(lowest) or self._solved(self._region.smallest())
+        self.anchors = [first] if first else []
+        self._is_probed = not formulas
+
+    def _solved(self, point: Point | None) -> list[int] | None:
+        return None if point is None else [point.get(v, self._spans[v][0]) for v in self.variables]
+
+    def probe(self) -> None:
+        """Finds more anchors if random searches often give up."""
+        if self._is_probed:
+            return
+        self._is_probed, rng = True, random.Random(0)
+        choose, found, misses = chooser(rng), list(self.anchors), 0
+        for _ in range(_PROBES):
+            point = self._group.search(_chosen(choose))
+            found += [point] if point else []
+            misses += point is None
+            if misses > 1:
+                break
+        for i in range(_ANCHORS if misses > 1 else 0):
+            variable = self.variables[i % len(self.variables)]
+            size, span = term_of(variable), self._spans[variable]
+            low = choose(span[0], span[-1])
+            with suppress(Undecided):
+                near = self._region.find(size >= low, size <= 2 * low + 8, quick=True)
+                found += [point] if (point := self._solved(near)) else []
+        self.anchors = [list(point) for point in sorted(set(map(tuple, found)))]
+
+    def member(self, pick: Pick) -> list[int]:
+        if point := self._group.search(pick):
+            return point
+        anchors = self.anchors
+        for i, variable in enumerate(self.variables):
+            values = Values([sorted({anchor[i] for anchor in anchors})])
+            value = values[pick(variable, values)]
+            anchors = [anchor for anchor in anchors if anchor[i] == value]
+        return anchors[0]
+
+
+class Spaces:
+    """Compiles sets over the same dims. They share the groups that they have in common."""
+
+    def __init__(self, variables: Sequence[Var], solver: Solver) -> None:
+        self._variables, self._solver = variables, solver
+        self._parts: dict[object, _Part] = {}
+
+    def of(self, formulas: Iterable[Bool]) -> Space | None:
+        """None if the set is empty. Raises Undecided if no member is found, and yet there may be one."""
+        parts = flatten(formulas)
+        problem = None if parts is None else tighten(parts)
+        if problem is None:
+            return None
+        ends = {v: problem.box.get(v, v.interval) for v in self._variables}
+        spans = {v: range(int(low), int(min(high, MAX_SIZE)) + 1) for v, (low, high) in ends.items()}
+        if not all(spans.values()):
+            return None
+        linked = {v: group for group in connected(problem.formulas) for v in variables_of(*group)}
+        found: dict[object, _Part] = {}
+        for variable in self._variables:
+            group = linked.get(variable, [])
+            members = set(variables_of(variable, *group))
+            own = {v: span for v, span in spans.items() if v in members}
+            key = (*own.items(), frozenset(group))
+            if key not in self._parts:
+                self._parts[key] = _Part(own, group, self._solver)
+            found[key] = self._parts[key]
+            if not found[key].anchors:
+                return None
+        return Space(list(found.values()))
+
+
+class Space:
+    """A set that is not empty. Whatever is picked, the result is a member."""
+
+    def __init__(self, parts: list[_Part]) -> None:
+        self._parts = parts
+
+    def prepare(self) -> Space:
+        """Does what random draws may need of the solver."""
+        for part in self._parts:
+            part.probe()
+        return self
+
+    def member(self, pick: Pick) -> Point:
+        point: Point = {}
+        for part in self._parts:
+            point.update(zip(part.variables, part.member(pick), strict=True))
+        return point
+
+    def draw(self, choose: Choose) -> Point:
+        return self.member(_chosen(choose))
+
+    def near(self, target: Mapping[Var, int], *, above: Var | None = None) -> Point:
+        """Each dim takes its greatest value up to the target; `above` takes its least from there on."""
+
+        def pick(variable: Var, values: Values) -> int:
+            if variable is above:
+                return min(values.up_to(target[variable] - 1), values.count - 1)
+            return max(values.up_to(target[variable]) - 1, 0)
+
+        return self.member(pick)
