@@ -1,4 +1,7 @@
-"""The Spec that users hold, and loading one from a file."""
+"""The Spec that users hold, and loading one from a file.
+
+What a plain check of a spec does not need is imported where it is used, to keep start-up short.
+"""
 
 import os
 import sys
@@ -8,31 +11,24 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from shapesmt import progress
-from shapesmt.analysis import axes
 from shapesmt.analysis.check import check
-from shapesmt.analysis.query import smtlib_query
-from shapesmt.analysis.shapes import tensor_shapes
 from shapesmt.errors import Origin, SpecError
-from shapesmt.export.explain import explain as explain_guards
-from shapesmt.export.models.explain import explain_export
-from shapesmt.frontends import files, saved
+from shapesmt.frontends import files
 from shapesmt.frontends.dsl.interpreter import Interpreter
 from shapesmt.frontends.dsl.options import DimRange, add_assumptions, dim_overrides, override_dims
-from shapesmt.frontends.dsl.writer import to_text
-from shapesmt.frontends.logs.records import ExportLog
 from shapesmt.frontends.python import claims
 from shapesmt.frontends.python.binding import Binder, declare_tensor, named_arguments
 from shapesmt.frontends.python.namespaces import Ops
 from shapesmt.frontends.python.origins import caller
 from shapesmt.frontends.python.tensors import Tensor
 from shapesmt.frontends.python.types import UNSTATED, TensorType
-from shapesmt.frontends.script.runner import export_call
 from shapesmt.report.report import Report
 from shapesmt.smt import Deadline, Solver, Undecided
 from shapesmt.spec.builder import Builder
 from shapesmt.spec.constraints import Constraints
 
 if TYPE_CHECKING:
+    from shapesmt.frontends.logs.records import ExportLog
     from shapesmt.frontends.pytorch.call import ExportCall
     from shapesmt.sampling import Sampler
 
@@ -129,8 +125,12 @@ class Spec:
         with self._working("checking the sizes"):
             report = self._report(solver)
             if self._call is None:
+                from shapesmt.export.explain import explain as explain_guards
+
                 report.explanation = explain_guards(self._constraints, self._log, report.result, solver)
             elif report.verdict != "conflict":
+                from shapesmt.export.models.explain import explain_export
+
                 report.model_export = explain_export(self._call, self._constraints, report.result, solver)
         return report
 
@@ -153,14 +153,20 @@ class Spec:
         return report
 
     def shapes(self, *, timeout: float | Deadline = DEFAULT_TIMEOUT) -> dict[str, dict[str, Any]]:
+        from shapesmt.analysis.shapes import tensor_shapes
+
         return tensor_shapes(self._constraints, Solver(_deadline(timeout)))
 
     def ranges(self, *, timeout: float = DEFAULT_TIMEOUT) -> dict[str, tuple[int, int | None]]:
         """Each dim's least and greatest declared size. Raises SpecError, with the sources, on a conflict."""
+        from shapesmt.analysis import axes
+
         return axes.merged_ranges(self._constraints, Solver(_deadline(timeout)))
 
     def equal_axes(self, *, timeout: float = DEFAULT_TIMEOUT) -> list[list[tuple[str, int]]]:
         """The classes of dynamic input axes, as (tensor, axis), that are equal at every declared size."""
+        from shapesmt.analysis import axes
+
         return axes.equal_axes(self._constraints, Solver(_deadline(timeout)))
 
     def sampler(self, *, timeout: float | Deadline = DEFAULT_TIMEOUT) -> Sampler:
@@ -170,12 +176,18 @@ class Spec:
         return Sampler(self._constraints, Solver(_deadline(timeout)))
 
     def to_smtlib(self) -> str:
+        from shapesmt.analysis.query import smtlib_query
+
         return smtlib_query(self._constraints)
 
     def to_text(self) -> str:
+        from shapesmt.frontends.dsl.writer import to_text
+
         return to_text(self._constraints)
 
     def to_json(self) -> str:
+        from shapesmt.frontends import saved
+
         return saved.to_json(self._constraints)
 
     @staticmethod
@@ -184,6 +196,8 @@ class Spec:
 
     @staticmethod
     def from_json(text: str, file: str = "<json>") -> Spec:
+        from shapesmt.frontends import saved
+
         return Spec(saved.from_json(text, file))
 
     @staticmethod
@@ -262,6 +276,8 @@ def load(
     file = os.fspath(path)
     kind = files.kind_of(file)
     if kind == "script":
+        from shapesmt.frontends.script.runner import export_call
+
         deadline = _deadline(timeout)
         with progress.step("running the script"), deadline.paused():
             caught = export_call(file, script_args, call)

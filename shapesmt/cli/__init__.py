@@ -1,5 +1,6 @@
 """The `shapesmt` command."""
 
+import gc
 import os
 import signal
 import sys
@@ -65,6 +66,8 @@ def cli() -> None:
 
 
 def main(prog_name: str | None = None) -> None:
+    # Nearly all that start-up allocates lives to the end, so collecting at Python's usual pace is wasted.
+    gc.set_threshold(50_000)
     for stream in filter(None, (sys.stdout, sys.stderr)):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
@@ -75,3 +78,5 @@ def main(prog_name: str | None = None) -> None:
     except click.Abort:
         # click's own exit code for Ctrl-C is 1, which here means "refuted".
         sys.exit(128 + signal.SIGINT)
+    finally:
+        gc.freeze()  # spares the collections at exit

@@ -1,21 +1,21 @@
 """Choosing a file's front end, and applying the options that every kind of file takes."""
 
 from collections.abc import Iterable, Mapping
-from typing import BinaryIO, Literal
+from typing import TYPE_CHECKING, BinaryIO, Literal
 
 from shapesmt.errors import Origin, SpecError
-from shapesmt.frontends import saved
 from shapesmt.frontends.dsl import options, syntax
 from shapesmt.frontends.dsl.interpreter import Interpreter
 from shapesmt.frontends.dsl.syntax import Source
-from shapesmt.frontends.logs import assemble
-from shapesmt.frontends.logs.records import ExportLog
 from shapesmt.frontends.text import check_size, clean, read_text
 from shapesmt.smt import Deadline
 from shapesmt.spec.constraints import Constraints
 
+if TYPE_CHECKING:
+    from shapesmt.frontends.logs.records import ExportLog
+
 Kind = Literal["spec", "saved", "log", "script", "archive"]
-_MAX_BYTES = {"spec": syntax.MAX_BYTES, "saved": saved.MAX_BYTES, "log": assemble.MAX_BYTES}
+_MAX_BYTES = {"spec": syntax.MAX_BYTES, "saved": 256 << 20, "log": 512 << 20}
 
 
 def is_script(file: str) -> bool:
@@ -74,11 +74,14 @@ def read(
             raise SpecError("this spec is empty, so there is nothing to check", Origin(file))
         options.override_dims(constraints, overrides)
     else:
-        constraints, log = (
-            (saved.from_json(text, file), None)
-            if kind == "saved"
-            else assemble.read_log(text, file, deadline)
-        )
+        if kind == "saved":
+            from shapesmt.frontends.saved import from_json
+
+            constraints = from_json(text, file)
+        else:
+            from shapesmt.frontends.logs.assemble import read_log
+
+            constraints, log = read_log(text, file, deadline)
         options.override_dims(constraints, overrides)
         interpreter = Interpreter(constraints, {}, deadline)
     options.add_assumptions(interpreter, assumptions)

@@ -46,7 +46,6 @@ from shapesmt.terms.rewriting import CONSTRUCTORS
 
 FORMAT = "shapesmt-spec"
 VERSION = 2
-MAX_BYTES = 256 << 20
 
 _INT, _BOOL, _FLOAT = (int, Term), (bool, Formula), (float, Real)
 

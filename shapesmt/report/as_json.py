@@ -1,15 +1,16 @@
 """A Report as plain data."""
 
 from dataclasses import asdict
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from shapesmt.analysis.result import Remark
 from shapesmt.errors import Origin
-from shapesmt.export.explain import Explanation
-from shapesmt.frontends.logs.records import ExportLog
-from shapesmt.report.model_export_json import export_object
 from shapesmt.report.report import Report
 from shapesmt.report.wording import log_limits, redeclaration
+
+if TYPE_CHECKING:
+    from shapesmt.export.explain import Explanation
+    from shapesmt.frontends.logs.records import ExportLog
 
 SCHEMA = 1
 
@@ -42,11 +43,15 @@ def to_dict(report: Report) -> dict[str, Any]:
         place = {"file": origin.file, "line": origin.line or None, "column": origin.column or None}
         data["error"] = {**place, "message": report.error.cause}
     if report.log:
+        from shapesmt.export.explain import Explanation
+
         # A log cannot be exported again, so no fix from it counts as verified.
         succeeds = None if report.log.ends_in_other_error else not report.log.export_failed
         data["export"] = {"succeeds": succeeds, "fixes": []}
         data["log"] = _log(report.log, report.explanation or Explanation())
     if report.model_export:
+        from shapesmt.report.model_export_json import export_object
+
         data["export"] = export_object(report.model_export)
     if report.explanation:
         data["dims"] = _dims(report.explanation)

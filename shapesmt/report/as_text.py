@@ -5,7 +5,6 @@ from typing import Any
 from shapesmt.analysis.result import Finding, Progression, size_order, sizes_text
 from shapesmt.errors import Origin
 from shapesmt.lattice.types import options_text
-from shapesmt.report import export_text, model_export_text
 from shapesmt.report.page import Page, clipped
 from shapesmt.report.report import Report
 from shapesmt.report.wording import (
@@ -33,6 +32,8 @@ def render(report: Report, *, colour: bool = False) -> str:
         return str(page)
     page.labelled(report.verdict, _headline(report), place=report.file)
     if export := report.model_export:
+        from shapesmt.report import model_export_text
+
         page.labelled("export", model_export_text.headline(export), place=report.file, style="heading")
         model_export_text.side_by_side(page, report, export)
         _findings(page, result.findings)
@@ -41,6 +42,8 @@ def render(report: Report, *, colour: bool = False) -> str:
         model_export_text.fixes(page, export)
         _remarks(page, report)
         return str(page)
+    if report.log or report.explanation:
+        from shapesmt.report import export_text
     if report.log:
         export_text.diagnoses(page, report.log)
     if report.log and report.explanation:

@@ -1,15 +1,17 @@
 """The outcome of checking one file or Spec."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from shapesmt.analysis.result import Replay, Result, Verdict, shown
 from shapesmt.errors import SpecError
-from shapesmt.export.explain import Explanation
-from shapesmt.export.models.records import ModelExport
-from shapesmt.frontends.logs.records import ExportLog
 from shapesmt.spec.constraints import DimDeclaration, Language
 from shapesmt.terms import Label
+
+if TYPE_CHECKING:
+    from shapesmt.export.explain import Explanation
+    from shapesmt.export.models.records import ModelExport
+    from shapesmt.frontends.logs.records import ExportLog
 
 EXIT_CODES: dict[Verdict, int] = {"proved": 0, "refuted": 1, "conflict": 1, "bad-input": 2, "unknown": 3}
 

@@ -3,7 +3,6 @@
 import re
 
 from shapesmt.analysis.result import Finding, Replay
-from shapesmt.frontends.logs.dims import UNPRINTED_MINIMUM
 from shapesmt.frontends.python.sizes import dim_call
 from shapesmt.report.report import Report
 from shapesmt.spec.constraints import Extent
@@ -76,6 +75,8 @@ def log_limits(report: Report) -> list[str]:
     log = report.log
     if log is None or not log.guards:
         return []
+    from shapesmt.frontends.logs.dims import UNPRINTED_MINIMUM
+
     limits = [
         "The verdict covers the logged guards only: not other branches, nor whether the model itself runs.",
         "torch may have more guards, so export again to confirm any Dims that are shown here.",

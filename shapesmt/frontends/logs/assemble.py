@@ -15,8 +15,6 @@ from shapesmt.frontends.logs.violations import read_violations
 from shapesmt.smt import Deadline, OutOfTime
 from shapesmt.spec.constraints import Constraints, Gap, Requirement
 
-MAX_BYTES = 512 << 20
-
 
 def read_log(text: str, file: str, deadline: Deadline) -> tuple[Constraints, ExportLog]:
     lines = Lines(text, file)
