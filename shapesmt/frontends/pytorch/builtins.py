@@ -8,6 +8,7 @@ import builtins
 import math
 import sys
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from types import FrameType, SimpleNamespace
 from typing import Any
@@ -233,6 +234,17 @@ class Patches:
             return False
         self._add(frame.f_globals, [name for name in _VERSIONS if name not in _CASTS + _TESTS])
         return True
+
+    @contextmanager
+    def lifted(self) -> Iterator[None]:
+        """For annotations, which keep their first value for good."""
+        made = list(self._made)
+        self.undo()
+        try:
+            yield
+        finally:
+            for namespace, name, _ in made:
+                self._add(namespace, [name])
 
     def undo(self) -> None:
         while self._made:

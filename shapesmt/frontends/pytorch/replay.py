@@ -16,6 +16,7 @@ from shapesmt.frontends.python.binding import memory_order
 from shapesmt.frontends.pytorch import private
 from shapesmt.frontends.pytorch.call import ExportCall, Input
 from shapesmt.frontends.pytorch.eager import without_compiler
+from shapesmt.frontends.pytorch.monitoring import events_on
 from shapesmt.frontends.pytorch.real_modes import MAX_ELEMENTS, Guarded, OnMeta, TooCostly
 from shapesmt.frontends.pytorch.source import owner_of
 from shapesmt.frontends.pytorch.state import function_caches, restored
@@ -147,6 +148,7 @@ class Replayer:
                 torch.no_grad(),
                 without_compiler(),
                 warnings.catch_warnings(action="ignore"),
+                events_on(),
                 Watch(snapshot.add_globals_of, is_real=True).running(),
             ):
                 yield

@@ -21,6 +21,7 @@ from shapesmt.frontends.pytorch.eager import in_plain_python
 from shapesmt.frontends.pytorch.explorer import Explorer, Stopped
 from shapesmt.frontends.pytorch.merging import merged
 from shapesmt.frontends.pytorch.mode import Run
+from shapesmt.frontends.pytorch.monitoring import events_on
 from shapesmt.frontends.pytorch.numbers import wrap
 from shapesmt.frontends.pytorch.session import Findings, Retrace, active
 from shapesmt.frontends.pytorch.state import Snapshot, function_caches, restored
@@ -47,6 +48,7 @@ def trace(call: ExportCall, declared: Constraints, deadline: Deadline) -> Constr
         snapshot = stack.enter_context(restored(call.model, call.args, call.kwargs))
         for context in (torch.no_grad(), in_plain_python(), warnings.catch_warnings(action="ignore")):
             stack.enter_context(context)
+        stack.enter_context(events_on())
         stack.callback(patches.undo)
         while True:
             with suppress(Retrace):
@@ -64,7 +66,7 @@ class _Trace:
         snapshot: Snapshot,
     ) -> None:
         self._call, self._findings, self._patches, self._snapshot = call, findings, patches, snapshot
-        self._watch = Watch(self._prepare)
+        self._watch = Watch(self._prepare, patches.lifted)
         spec = Constraints(declared.file, "torch", dict(declared.dims), list(declared.assumptions))
         self._explorer = Explorer(spec, Solver(deadline), call)
         self._is_lazy = any(

@@ -1,19 +1,16 @@
 """Seeing which of the model's functions run, and which exceptions pass through them."""
 
 import re
-import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import wraps
 from types import CodeType, FrameType
-from typing import Any
 
+from shapesmt.frontends.pytorch.monitoring import report_exit, thread
 from shapesmt.frontends.pytorch.source import owner_of
 from shapesmt.spec import tracing
 from shapesmt.spec.builder import PathEnds
 
-# From 3.12, each switch has Python instrument all code again, which costs more than it saves.
-_PAUSES = sys.version_info < (3, 12)
 _OF_STAND_INS = re.compile(r"Symbolic|Sym(Int|Float|Bool)|shapesmt|numpy\.object_|dtype\('O'\)|is read-only")
 
 
@@ -35,26 +32,35 @@ def cannot_follow(error: BaseException) -> str:
 
 
 class Watch:
-    """For `sys.settrace`. `on_new_code` gets the first frame of each function of the model."""
+    """It needs `monitoring.events_on`. `on_new_code` gets the first frame of each function of the model.
 
-    def __init__(self, on_new_code: Callable[[FrameType], None], *, is_real: bool = False) -> None:
-        self._on_new_code, self._is_real = on_new_code, is_real
-        # By id: a code object, kept so that the id stays its own, and whether it can catch.
-        self._seen: dict[int, tuple[CodeType, bool]] = {}
-        self._imports = 0
+    Python evaluates annotations when they are first read, and does so within `around_annotations`.
+    """
+
+    def __init__(
+        self,
+        on_new_code: Callable[[FrameType], None],
+        around_annotations: Callable[[], AbstractContextManager[None]] = nullcontext,
+        *,
+        is_real: bool = False,
+    ) -> None:
+        self._on_new_code, self._around_annotations, self._is_real = on_new_code, around_annotations, is_real
+        # By id, since equal code in two files has other globals. It is kept so that the id stays its own.
+        self._seen: dict[int, CodeType] = {}
+        # A running import or annotation, whose calls are not watched; and what is to be done after it.
+        self._aside: FrameType | None = None
+        self._after = ExitStack()
         self._called: list[CodeType] | None = None
-        self.outer = sys.gettrace()
         # What has ended this run, even if the model or C++ has swallowed it.
         self.ending: BaseException | None = None
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        before = sys.gettrace()
-        sys.settrace(self)
+        before, thread.listener = thread.listener, self
         try:
             yield
         finally:
-            sys.settrace(before)
+            thread.listener = before
 
     @contextmanager
     def listing_code(self) -> Iterator[list[CodeType]]:
@@ -69,53 +75,60 @@ class Watch:
         if self.ending is not None:
             raise self.ending
 
-    def __call__(self, frame: FrameType, event: str, arg: Any) -> Any:
+    def on_call(self, frame: FrameType) -> None:
         code = frame.f_code
-        seen = self._seen.get(id(code))
-        if seen is None:
-            if code.co_name == "<module>":  # what an import sets up must stay
-                self._imports += 1
-                frame.f_trace_lines = False
-                return self._in_import
-            if self._imports:
-                return None
-            is_models = owner_of(code.co_filename) != "library"
-            seen = self._seen[id(code)] = code, is_models and bool(code.co_exceptiontable)
-            if is_models:
-                self._on_new_code(frame)
-        if self._called is not None and owner_of(code.co_filename) != "library":
+        if self._aside is not None:
+            return
+        if id(code) not in self._seen:
+            if _is_import(frame):  # what it sets up must stay
+                self._set_aside(frame)
+                if owner_of(code.co_filename) == "user":
+                    self._after.callback(self._on_new_code, frame)  # the model may go on to change it
+                return
+            if code.co_name == "__annotate__":
+                self._set_aside(frame)
+                self._after.enter_context(self._around_annotations())
+                return
+            self._seen[id(code)] = code
+            self._on_new_code(frame)
+        if self._called is not None:
             self._called.append(code)
-        if seen[1] and not self._is_real:
-            frame.f_trace_lines = False
-            return self._in_handler
 
-    def _in_import(self, frame: FrameType, event: str, arg: Any) -> Any:
-        self._imports -= event == "return"
-        if event == "return" and not self._imports and owner_of(frame.f_code.co_filename) == "user":
-            self._on_new_code(frame)  # the model may go on to change this module
-        return self._in_import
+    def _set_aside(self, frame: FrameType) -> None:
+        self._aside = frame
+        report_exit(frame)
 
-    def _in_handler(self, frame: FrameType, event: str, arg: Any) -> Any:
-        if event == "exception" and self.ending is None:
-            try:
-                if blames_stand_in(arg[1]):
-                    tracing.unknown(cannot_follow(arg[1]))
-                self.ending = arg[1] if isinstance(arg[1], _ENDINGS) else None
-            except PathEnds as end:
-                self.ending = end
-        return self._in_handler
+    def on_exit(self, frame: FrameType) -> None:
+        if frame is self._aside:
+            self._aside = None
+            self._after.close()
+
+    def on_handler(self, error: BaseException) -> None:
+        if self._is_real or self.ending is not None or self._aside is not None:
+            return
+        try:
+            if blames_stand_in(error):
+                tracing.unknown(cannot_follow(error))
+            self.ending = error if isinstance(error, _ENDINGS) else None
+        except PathEnds as end:
+            self.ending = end
+
+
+def _is_import(frame: FrameType) -> bool:
+    """The code of `exec` and `eval` has the same name."""
+    caller = frame.f_back
+    return frame.f_code.co_name == "<module>" and bool(caller and "importlib" in caller.f_code.co_filename)
 
 
 def unwatched[**P, T](function: Callable[P, T]) -> Callable[P, T]:
-    """For each way from the model into shapesmt, whose own code runs faster if it is not traced."""
+    """For each way from the model into shapesmt. What that calls in its turn is no part of the model."""
 
     @wraps(function)
     def call(*args: P.args, **kwargs: P.kwargs) -> T:
-        watch = sys.gettrace()
+        watch = thread.listener
         if type(watch) is not Watch:
             return function(*args, **kwargs)
-        if _PAUSES:
-            sys.settrace(watch.outer)
+        thread.listener = None
         try:
             return function(*args, **kwargs)
         except _ENDINGS as ending:
@@ -123,7 +136,6 @@ def unwatched[**P, T](function: Callable[P, T]) -> Callable[P, T]:
                 watch.ending = ending
             raise
         finally:
-            if _PAUSES:
-                sys.settrace(watch)
+            thread.listener = watch
 
     return call
