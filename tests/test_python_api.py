@@ -107,6 +107,13 @@ def test_two_definitions_of_a_name_show_both():
         assert f":{line + 1}: Dim('n', min=1, max=9)" in str(caught.value)
 
 
+def test_an_input_keeps_its_type_when_its_name_is_assigned_again():
+    spec = Spec.from_text("dim n in 1..9\ntensor x, y: float32[n]\nx = cat([x, x])")
+    for copied in (spec, Spec.from_json(spec.to_json()), Spec.from_text(spec.to_text())):
+        assert copied.equal_axes() == [[("x", 0), ("y", 0)]]
+        assert copied.shapes()["x"]["shape"] == ["2*n"]
+
+
 def test_ranges_on_equal_axes_intersect():
     x, y, spec = example(4, 7), example(4, 5), Spec()
     a, b = dynamic_dim(x, 0), dynamic_dim(y, 0)

@@ -30,7 +30,7 @@ def merged_ranges(constraints: Constraints, solver: Solver) -> dict[str, tuple[i
 
 def equal_axes(constraints: Constraints, solver: Solver) -> list[list[tuple[str, int]]]:
     region = _declared(constraints, solver)
-    inputs = [(name, x) for name in constraints.inputs for _, x in constraints.tensors[name].arms[:1]]
+    inputs = [(name, x) for name, value in constraints.inputs.items() for _, x in value.arms[:1]]
     axes = {(name, i): size for name, x in inputs for i, size in enumerate(x.shape) if isinstance(size, Term)}
     value = Evaluator(dict.fromkeys(variables_of(*axes.values()), 0) | (solver.find(region.formulas) or {}))
     classes: list[list[tuple[str, int]]] = []

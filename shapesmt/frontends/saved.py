@@ -125,6 +125,9 @@ class _Encoder:
             "requires_grad": x.requires_grad,
         }
 
+    def _arms(self, value: Cases[TensorType]) -> list[Any]:
+        return [[self._ref(path), self._tensor(x)] for path, x in value.arms]
+
     def _record(self, item: object, *names: str) -> dict[str, Any]:
         encoders: dict[str, Any] = {
             "origin": list,
@@ -153,11 +156,13 @@ class _Encoder:
             ],
             "hazards": [record(item, "condition", "message") for item in spec.hazards],
             "gaps": [record(item, "condition", "reason", "trusted", "only_bars_proof") for item in spec.gaps],
-            "tensors": {
-                name: [[self._ref(path), self._tensor(x)] for path, x in value.arms]
-                for name, value in spec.tensors.items()
+            "tensors": {name: self._arms(value) for name, value in spec.tensors.items()},
+            "inputs": list(spec.inputs),
+            "reassigned_inputs": {
+                name: self._arms(value)
+                for name, value in spec.inputs.items()
+                if value is not spec.tensors.get(name)
             },
-            "inputs": spec.inputs,
             "notes": spec.notes,
             "terms": self._table,
         }
@@ -229,6 +234,13 @@ class _Decoder:
             _typed(item["requires_grad"], bool),
         )
 
+    def _tensors(self, items: dict[str, Any]) -> dict[str, Cases[TensorType]]:
+        is_partial = bool(self._document["gaps"])
+        return {
+            name: Cases(tuple((self._get(path, *_BOOL), self._tensor(x)) for path, x in arms), is_partial)
+            for name, arms in items.items()
+        }
+
     def _dim(self, item: dict[str, Any]) -> DimDeclaration:
         check_dim_name(item["name"])
         values = item["extent"]["values"]
@@ -273,6 +285,8 @@ class _Decoder:
         saved = self._document
         if saved["language"] not in get_args(Language):
             raise ValueError("unknown language")
+        tensors = self._tensors(saved["tensors"])
+        declared = tensors | self._tensors(saved.get("reassigned_inputs", {}))
         result = Constraints(
             _typed(saved["file"], str),
             saved["language"],
@@ -294,13 +308,8 @@ class _Decoder:
                 )
                 for g in saved["gaps"]
             ],
-            tensors={
-                name: Cases(
-                    tuple((self._get(path, *_BOOL), self._tensor(x)) for path, x in arms), bool(saved["gaps"])
-                )
-                for name, arms in saved["tensors"].items()
-            },
-            inputs=[_typed(name, str) for name in saved["inputs"]],
+            tensors=tensors,
+            inputs={name: declared[name] for name in saved["inputs"] if name in declared},
             notes=[_typed(note, str) for note in saved["notes"]],
         )
         if self._variables - set(result.variables()):

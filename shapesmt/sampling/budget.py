@@ -12,7 +12,7 @@ def within_budget(constraints: Constraints, max_elements: int) -> list[Bool]:
     limits: list[Bool] = []
     for name in dict.fromkeys(constraints.inputs):
         by_count: dict[Int, Int] = {}
-        arms = constraints.tensors[name].arms if name in constraints.tensors else ()
+        arms = constraints.inputs[name].arms
         sized = [(path, x, tuple(facts.simplify(maximum(n, 1)) for n in x.shape)) for path, x in arms]
         for path, x, shape in sized:
             count = product(shape)

@@ -34,7 +34,7 @@ def input_types(constraints: Constraints, sizes: Mapping[str, int]) -> dict[str,
     value = Evaluator({dim.var: int(sizes[name]) for name, dim in constraints.dims.items()})
     types = {}
     for name in constraints.inputs:
-        x = next((x for path, x in constraints.tensors[name].arms if value(path)), None)
+        x = next((x for path, x in constraints.inputs[name].arms if value(path)), None)
         if x is None or any(value(size) < 0 for size in x.shape):
             cause = f"the input `{name}` cannot be made at {sizes_text(dict(sizes))}"
             raise SpecError(cause, Origin(constraints.file))

@@ -329,7 +329,7 @@ class Builder:
         else:
             self.constraints.tensors.pop(name, None)
         if is_input:
-            self.constraints.inputs.append(name)
+            self.constraints.inputs[name] = self.constraints.tensors.get(name, Cases((), is_partial=True))
 
 
 def missing(value: Cases[Any]) -> Bool:

@@ -181,7 +181,8 @@ class Constraints:
     hazards: list[Hazard] = field(default_factory=list)
     gaps: list[Gap] = field(default_factory=list)
     tensors: dict[str, Cases[TensorType]] = field(default_factory=dict)
-    inputs: list[str] = field(default_factory=list)
+    # As they were declared. `tensors` has each name's last value, which after `x = f(x)` is another.
+    inputs: dict[str, Cases[TensorType]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
     def variables(self) -> list[Var]:

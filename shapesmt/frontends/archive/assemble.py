@@ -38,7 +38,7 @@ def read_archive(
             _follow(program, name, printable(name) * (len(names) > 1), container, recorder, overrides)
     except SpecError as error:
         raise error.at(container.origin) from None
-    inputs = [x for name in constraints.inputs for _, x in constraints.tensors[name].arms]
+    inputs = [x for value in constraints.inputs.values() for _, x in value.arms]
     constraints.notes += [INTEGER_NOTE] * any(x.dtype in INTEGERS for x in inputs)
     return constraints
 

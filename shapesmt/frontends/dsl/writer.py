@@ -80,11 +80,11 @@ class _Writer:
             line = f"{name} = computed({', '.join([x.dtype, *map(self._show, x.shape), *_placement(x)])})"
             yield from self._statement(f"if {self._show(path)}:\n    {line}" if i else line)
 
-    def _is_input(self, name: str, value: Cases[TensorType]) -> bool:
+    def _is_plain(self, value: Cases[TensorType]) -> bool:
         """Whether a `tensor` statement says all of it, and adds no requirement."""
         (path, x), *others = value.arms
         plain = all(isinstance(size, int) or (not size.nonlinear and (size >= 0) is True) for size in x.shape)
-        return name in self._constraints.inputs and path is True and not others and plain and x.values is None
+        return path is True and not others and plain and x.values is None
 
     def lines(self) -> Iterator[str]:
         spec = self._constraints
@@ -103,9 +103,11 @@ class _Writer:
         for assumption in spec.assumptions:
             yield from self._statement(f"assume {self._show(assumption.condition)}", assumption.origin)
         tensors = {name: value for name, value in spec.tensors.items() if value.arms}
-        inputs = [name for name, value in tensors.items() if self._is_input(name, value)]
-        for name in inputs:
-            yield from self._statement(self._declared(name, tensors.pop(name).arms[0][1]))
+        for name, value in spec.inputs.items():
+            if value.arms and self._is_plain(value):
+                yield from self._statement(self._declared(name, value.arms[0][1]))
+                if tensors.get(name) is value:
+                    del tensors[name]
         # A gap stands just before the first requirement that it casts doubt on.
         last = len(spec.requirements)
         steps: list[tuple[int, Requirement | Gap]] = [
