@@ -113,16 +113,15 @@ class Spec:
         return claims.look_up(self._builder, name)
 
     def check(self, *, timeout: float | Deadline = DEFAULT_TIMEOUT) -> Report:
-        with self._working("checking the sizes"):
-            return self._report(Solver(_deadline(timeout)))
+        with self._working(timeout) as solver:
+            return self._report(solver)
 
     def explain(self, *, timeout: float | Deadline = DEFAULT_TIMEOUT) -> Report:
         """`check`, with torch Dims for the sizes that work; for a log, also each guard and its fix.
 
         For a model: why torch.export fails, what its program accepts, and fixes that were exported again.
         """
-        solver = Solver(_deadline(timeout))
-        with self._working("checking the sizes"):
+        with self._working(timeout) as solver:
             report = self._report(solver)
             if self._call is None:
                 from shapesmt.export.explain import explain as explain_guards
@@ -135,9 +134,13 @@ class Spec:
         return report
 
     @contextmanager
-    def _working(self, goal: str) -> Iterator[None]:
-        with progress.step(goal), self._call.surroundings() if self._call else nullcontext():
-            yield
+    def _working(self, timeout: float | Deadline) -> Iterator[Solver]:
+        deadline = _deadline(timeout)
+        with (
+            progress.step("checking the sizes"),
+            self._call.entered(deadline) if self._call else nullcontext(),
+        ):
+            yield Solver(deadline)
 
     def _report(self, solver: Solver) -> Report:
         spec = self._constraints
@@ -250,7 +253,7 @@ def _traced(
 ) -> Spec:
     from shapesmt.frontends.pytorch.trace import trace
 
-    with progress.step("tracing the model"), call.surroundings():
+    with progress.step("tracing the model"), call.entered(deadline):
         declared = Constraints(call.script or call.origin.file, "torch", dict(call.dims))
         override_dims(declared, dim_overrides(dims, deadline))
         add_assumptions(Interpreter(declared, {}, deadline), [assume] if isinstance(assume, str) else assume)

@@ -177,6 +177,26 @@ def _real_function(name: str, value: Any, *base: Any) -> Any:
     return compute(lambda x: arithmetic.real_function(name, x, need), value)
 
 
+def _unrounded(numbers: list[Any]) -> list[Any]:
+    """Python's sums of floats round once, and so differ from a chain of `+`. That needs plain numbers."""
+    if any(isinstance(x, float) for x in numbers) and all(isinstance(x, int | float) for x in numbers):
+        return [x.plain() if type(x) in STAND_INS else x for x in numbers]
+    return numbers
+
+
+def _sum(values: Iterable[Any], /, start: Any = 0) -> Any:
+    items = list(values)
+    if len(items) + (type(start) is not int or start != 0) > 2:  # one `+` rounds once too
+        start, *items = _unrounded([start, *items])
+    return sum(items, start)
+
+
+def _sumprod(first: Iterable[Any], second: Iterable[Any], /) -> Any:
+    left = list(first)
+    numbers = _unrounded([*left, *second])
+    return math.sumprod(numbers[: len(left)], numbers[len(left) :])
+
+
 _PLAIN_TYPES: dict[type, type] = {
     SymbolicInt: int,
     SymbolicFloat: float,
@@ -184,7 +204,7 @@ _PLAIN_TYPES: dict[type, type] = {
     Symbolic: torch.Tensor,
     _SymbolicRange: range,
 }
-_ROOTS = {name: partial(_real_function, name) for name in ("sqrt", "log2", "log")}
+_MATH = {"sumprod": _sumprod, **{name: partial(_real_function, name) for name in ("sqrt", "log2", "log")}}
 # By name: what a file must mean by it, and what it gets instead.
 _VERSIONS: dict[str, tuple[object, object]] = {
     "int": (int, _Int),
@@ -193,8 +213,9 @@ _VERSIONS: dict[str, tuple[object, object]] = {
     "len": (len, _len),
     "min": (min, partial(_extreme, "min")),
     "max": (max, partial(_extreme, "max")),
-    "math": (math, SimpleNamespace(**vars(math) | _ROOTS)),
-    **{name: (getattr(math, name), function) for name, function in _ROOTS.items()},
+    "sum": (sum, _sum),
+    "math": (math, SimpleNamespace(**vars(math) | _MATH)),
+    **{name: (getattr(math, name), function) for name, function in _MATH.items()},
     "type": (type, _Type),
     "isinstance": (isinstance, _isinstance),
 }

@@ -1,8 +1,9 @@
 """The arguments of `torch.export.export`: a model, example inputs, and the dims of their axes."""
 
 import re
-from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager, nullcontext
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import count
@@ -17,8 +18,12 @@ from shapesmt.frontends.python.sizes import Context, Size
 from shapesmt.frontends.pytorch import private
 from shapesmt.frontends.pytorch.outline import misfit
 from shapesmt.frontends.text import short_path
+from shapesmt.smt import Deadline
 from shapesmt.spec.constraints import DimDeclaration
 from shapesmt.terms import Int, evaluate
+
+# Runs patch torch and put back global state, so those of two threads must not overlap.
+_one_at_a_time = threading.RLock()
 
 
 @dataclass(frozen=True)
@@ -60,6 +65,15 @@ class ExportCall:
             )
         if not isinstance(self.args, tuple):
             raise SpecError("args must be a tuple of example inputs; for one input write (x,)", self.origin)
+
+    @contextmanager
+    def entered(self, deadline: Deadline) -> Iterator[None]:
+        """For all that runs the model. Waiting for another thread does not use up the time limit."""
+        with ExitStack() as stack:
+            with deadline.paused():
+                stack.enter_context(_one_at_a_time)
+            stack.enter_context(self.surroundings())
+            yield
 
     def shown_path(self, file: str) -> str:
         return short_path(file, self.folder, self.script)

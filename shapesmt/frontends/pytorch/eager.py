@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from threading import get_ident
 from typing import Any
 
 import torch
@@ -13,11 +14,17 @@ from shapesmt.spec.tracing import unknown
 
 @contextmanager
 def _replaced(owner: Any, name: str, value: Any) -> Iterator[None]:
-    original = vars(owner)[name]
-    setattr(owner, name, value)
+    """For this thread. Others get the original, as does a module that keeps the replacement for later."""
+    original, threads = vars(owner)[name], [get_ident()]
+
+    def forward(*args: Any, **kwargs: Any) -> Any:
+        return (value if get_ident() in threads else original)(*args, **kwargs)
+
+    setattr(owner, name, forward)
     try:
         yield
     finally:
+        threads.clear()
         setattr(owner, name, original)
 
 

@@ -13,10 +13,12 @@ from shapesmt.frontends.pytorch.source import holds, syntax_of
 JOINS = ("stack", "cat", "concat", "concatenate")
 _LEAVING = (ast.Break, ast.Continue, ast.Return, ast.Yield, ast.YieldFrom, ast.Await, ast.Try, ast.Delete)
 _DEFERRING = (ast.Lambda, ast.FunctionDef, ast.ClassDef, ast.NamedExpr)
+# These set variables that their syntax does not show as names.
+_CAPTURING = (ast.Match, ast.Import, ast.ImportFrom)
 _INERT = (ast.Constant, ast.Name, ast.UnaryOp, ast.USub, ast.Load)
 # With these, code may keep state where no snapshot finds it.
 _STATEFUL = frozenset(
-    ("next", "send", "setattr", "append", "extend", "pop", "popleft", "insert", "update", "put")
+    ("next", "send", "setattr", "append", "extend", "pop", "popleft", "insert", "update", "put", "f_locals")
 )
 _INTROSPECTIVE = frozenset(("locals", "vars", "eval", "exec"))
 
@@ -83,7 +85,9 @@ def _carried(loop: ast.For) -> set[str]:
     for statement in loop.body:
         is_plain = isinstance(statement, ast.Assign | ast.AnnAssign) and statement.value is not None
         read |= _names([statement], ast.Load if is_plain else ast.expr_context) - fresh
-        fresh |= _names([statement], ast.Store) - read if is_plain else set()
+        # A comprehension's variable is its own, so the loop's of that name keeps its value.
+        inner = [node.target for node in ast.walk(statement) if isinstance(node, ast.comprehension)]
+        fresh |= _names([statement], ast.Store) - _names(inner, ast.Store) - read if is_plain else set()
     return _names(loop.body, ast.Store) - fresh
 
 
@@ -99,7 +103,9 @@ def _is_plain(loop: ast.For | ast.comprehension, body: Sequence[ast.AST], append
             case ast.Attribute(owner, name, context) if owner not in appends:
                 if name in _STATEFUL or not isinstance(context, ast.Load):
                     return False
-            case _ if isinstance(node, _LEAVING + _DEFERRING) or getattr(node, "id", None) in _STATEFUL:
+            case _ if (
+                isinstance(node, _LEAVING + _DEFERRING + _CAPTURING) or getattr(node, "id", None) in _STATEFUL
+            ):
                 return False
     return len({name.id for name in appends}) == len(appends)
 

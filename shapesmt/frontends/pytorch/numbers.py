@@ -165,6 +165,8 @@ class _StandIn:
     def _binary(self, symbol: str, other: Any, *, reflected: bool = False) -> Any:
         if isinstance(other, complex):
             return getattr(complex(other), f"__{'' if reflected else 'r'}{_NAMES[symbol]}__")(self.plain())
+        if symbol in ("+", "*") and any(isinstance(x, float) for x in (self, other)):
+            self._may_be_inside("sum" if symbol == "+" else "sumprod")
         return compute(partial(_binary, symbol), *((other, self) if reflected else (self, other)))
 
     def _compare(self, symbol: str, other: Any) -> Any:
@@ -172,10 +174,14 @@ class _StandIn:
             if symbol in ("==", "!=") and self.was_hashed:
                 return NotImplemented  # it was left behind, as the key of a cache
             current_run()
-        frame = caller()
-        if self.run and not {"min", "max"}.isdisjoint(frame.f_code.co_names):
-            self.run.wants_symbolic_builtins(frame)
+        self._may_be_inside("min", "max")
         return compute(partial(arithmetic.compare, symbol), self, other)
+
+    def _may_be_inside(self, *functions: str) -> None:
+        """These compiled functions have versions of their own for stand-ins."""
+        frame = caller()
+        if self.run and self.run is active.get() and any(name in frame.f_code.co_names for name in functions):
+            self.run.wants_symbolic_builtins(frame)
 
     def _rounded(self, mode: str) -> Any:
         return compute(partial(arithmetic.to_integer, mode), self)
@@ -269,6 +275,9 @@ class SymbolicInt(_StandIn, torch.SymInt):  # type: ignore[misc]
 
     def bit_length(self) -> int:
         return int(self.plain()).bit_length()
+
+    def is_integer(self) -> bool:
+        return True
 
 
 class SymbolicFloat(_StandIn, torch.SymFloat):  # type: ignore[misc]

@@ -2,9 +2,9 @@
 
 import gc
 import io
+import itertools
 import operator
 import sys
-import warnings
 import weakref
 import zlib
 from collections.abc import Callable, Iterator
@@ -16,6 +16,8 @@ from typing import Any, NamedTuple
 from shapesmt.frontends.pytorch.source import owner_of
 
 ABSENT = object()
+# The free variable in which annotations hold their class's own dict. A write to that can crash Python.
+CLASS_TABLE = "__classdict__"
 _CONSTANTS = (bytes, complex, range, slice, type(...), type(NotImplemented))
 # Their objects hold nothing that one turn of a loop could leave for the next.
 _INERT_PACKAGES = frozenset(
@@ -91,7 +93,9 @@ def wrapped_by(value: Any) -> list[Any] | None:
     if kind is FunctionType:
         if owner_of(value.__code__.co_filename) != "user":
             return [getattr(value, "__wrapped__", None)]
-        return [vars(value), value.__defaults__, value.__kwdefaults__, *(value.__closure__ or ())]
+        cells = dict(zip(value.__code__.co_freevars, value.__closure__ or (), strict=True))
+        cells.pop(CLASS_TABLE, None)
+        return [vars(value), value.__defaults__, value.__kwdefaults__, *cells.values()]
     if kind in (MethodType, BuiltinMethodType, MethodWrapperType):
         return [value.__self__, getattr(value, "__func__", None)]
     if kind is partial:
@@ -110,14 +114,16 @@ def is_iterator(value: object) -> bool:
 
 
 def position_of(iterator: Any, nesting: int = 0) -> object:
-    """Changes when the iterator moves. Most iterators cannot be moved back."""
+    """Changes when the iterator moves, or always if that cannot be seen. Most cannot be moved back."""
     marks: list[object] = [operator.length_hint(iterator, -1)]
     if frame := getattr(iterator, "gi_frame", None):
         marks.append(frame.f_lasti)
-    elif package_of(type(iterator)) == "itertools":
+    elif type(iterator) in (itertools.count, itertools.repeat):
         marks.append(repr(iterator))
+    elif package_of(type(iterator)) == "itertools":
+        return object()
     parts = gc.get_referents(iterator)
-    with suppress(TypeError), warnings.catch_warnings(action="ignore"):
+    with suppress(TypeError):
         marks += _numbers_in(iterator.__reduce__()[1:])
     marks += _numbers_in(tuple(parts))
     inner = [position_of(part, nesting + 1) for part in parts if is_iterator(part) and nesting < _MAX_NESTING]

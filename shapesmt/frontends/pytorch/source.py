@@ -8,7 +8,6 @@ import os
 import re
 import sysconfig
 from functools import lru_cache
-from itertools import pairwise
 from pathlib import Path
 from types import CodeType, FrameType
 from typing import Literal
@@ -146,8 +145,15 @@ def is_deliberate(error: BaseException) -> bool:
     return entry is not None and dis.opname[entry.tb_frame.f_code.co_code[entry.tb_lasti]] == "RAISE_VARARGS"
 
 
+def _ends(step: dis.Instruction) -> set[object]:
+    """Where its expression starts and ends in the source."""
+    line, last_line, column, last_column = step.positions or (None,) * 4
+    return {(line, column), (last_line, last_column)}
+
+
 @lru_cache(maxsize=1024)
 def tests_identity(code: CodeType) -> bool:
-    """Whether it has an `is True` or an `is False`, which only a real bool passes."""
-    pairs = pairwise(dis.get_instructions(code))
-    return any(type(first.argval) is bool and second.opname == "IS_OP" for first, second in pairs)
+    """Whether it has an `is` with True or False on either side, which only a real bool passes."""
+    steps = list(dis.get_instructions(code))
+    bools = {end for step in steps if type(step.argval) is bool for end in _ends(step)}
+    return any(step.opname == "IS_OP" and not bools.isdisjoint(_ends(step)) for step in steps)

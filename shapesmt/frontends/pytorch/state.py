@@ -76,7 +76,7 @@ class Snapshot:
         self._add([*used, *imported, *map(namespace.get, names)])
         self._inner_code.update(inner for inner in code.co_consts if type(inner) is CodeType)
         count = len(self._lasting)
-        self._add(map(frame.f_locals.get, code.co_freevars))
+        self._add(frame.f_locals.get(name) for name in code.co_freevars if name != objects.CLASS_TABLE)
         if code in self._inner_code:
             del self._lasting[count:]  # the run has made these itself
 

@@ -144,7 +144,7 @@ class _Trace:
             self._snapshot.restore()
             self._clear_caches(run)
             if changed := self._snapshot.lasting_change():
-                reason = f"the model changes {changed}, which cannot be put back between runs"
+                reason = f"the model may have changed {changed}, which cannot be put back between runs"
                 raise Stopped(reason, None, keeps_finished=False)
         self._finished.append(explorer.path)
         return outputs
