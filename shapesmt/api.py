@@ -155,6 +155,11 @@ class Spec:
             report.torch_dims = declare_instead(spec, self._call, result, solver)
         return report
 
+    def _settled(self, timeout: float | Deadline) -> Constraints:
+        from shapesmt.analysis.diff.version import settled
+
+        return settled(self._constraints, self.check(timeout=timeout).result)
+
     def shapes(self, *, timeout: float | Deadline = DEFAULT_TIMEOUT) -> dict[str, dict[str, Any]]:
         from shapesmt.analysis.shapes import tensor_shapes
 
@@ -246,6 +251,30 @@ def explain(
     except MalformedShapes as error:
         return Report.of_error(call.origin.file, error)
     return spec.explain(timeout=deadline)
+
+
+def diff(
+    old: Spec | str | os.PathLike[str],
+    new: Spec | str | os.PathLike[str],
+    *,
+    match: Mapping[str, str] | None = None,
+    timeout: float = DEFAULT_TIMEOUT,
+) -> Report:
+    """`proved` if `new` takes every size that worked in `old`; else the counterexample is the smallest lost.
+
+    `match` pairs old inputs or dims with new ones, where their names and order do not.
+    """
+    if not all(isinstance(side, Spec | str | os.PathLike) for side in (old, new)):
+        raise SpecError("diff takes Specs or files; for a model, use from_torch or from_onnx", caller())
+    a, b = (side if isinstance(side, Spec) else load(side, timeout=timeout) for side in (old, new))
+    return compared(a._settled(timeout), b._settled(timeout), match or {}, timeout)
+
+
+def compared(old: Constraints, new: Constraints, match: Mapping[str, str], timeout: float) -> Report:
+    from shapesmt.analysis.diff.compare import compare
+
+    result, comparison = compare(old, new, match, Solver(_deadline(timeout)))
+    return Report(new.file, result, new.language, dict(old.dims), comparison=comparison)
 
 
 def _traced(

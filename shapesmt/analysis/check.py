@@ -7,18 +7,29 @@ from shapesmt.analysis import notes
 from shapesmt.analysis.conflict import ConflictSearch, Statement, declarations, statements
 from shapesmt.analysis.describe import Describer
 from shapesmt.analysis.failures import Failures
-from shapesmt.analysis.outcomes import for_every_outcome, sizes_before_data
+from shapesmt.analysis.outcomes import all_for_every_outcome, for_every_outcome, sizes_before_data
 from shapesmt.analysis.region import Region
-from shapesmt.analysis.result import Progression, Redeclaration, Remark, Result
+from shapesmt.analysis.result import Basis, Progression, Redeclaration, Remark, Result
 from shapesmt.errors import LimitError
 from shapesmt.smt import Solver, Undecided
 from shapesmt.spec.choices import Choice
 from shapesmt.spec.constraints import Constraints, Extent, Requirement
-from shapesmt.terms import Bool, Facts, Var, all_of, negate, show, term_of
+from shapesmt.terms import Bool, Facts, Var, negate, show, term_of
 
 
 def check(constraints: Constraints, solver: Solver) -> Result:
     return _Check(constraints, solver).run()
+
+
+@contextmanager
+def trying(result: Result, goal: str) -> Iterator[None]:
+    """A question that stays open is reported, and what was found before it stands."""
+    try:
+        yield
+    except (Undecided, LimitError) as error:
+        result.undecided.append(Remark(f"could not {goal}: {error}"))
+    except RecursionError:
+        result.undecided.append(Remark(f"could not {goal}: the formulas are nested too deeply"))
 
 
 class _Check:
@@ -33,18 +44,8 @@ class _Check:
         self._failures = Failures(constraints, self._declared, self._facts)
         self._outcome_bounds = [outcome.condition for outcome in constraints.outcomes]
 
-    @contextmanager
-    def _trying(self, goal: str) -> Iterator[None]:
-        """A question that stays open is reported, and what was found before it stands."""
-        try:
-            yield
-        except (Undecided, LimitError) as error:
-            self._result.undecided.append(Remark(f"could not {goal}: {error}"))
-        except RecursionError:
-            self._result.undecided.append(Remark(f"could not {goal}: the formulas are nested too deeply"))
-
     def run(self) -> Result:
-        with self._trying("finish the check"):
+        with trying(self._result, "finish the check"):
             if self._declared.is_empty():
                 self._result.verdict = "conflict"
                 self._result.valid, self._result.works = "False", False
@@ -63,17 +64,18 @@ class _Check:
     def _judge(self) -> None:
         result, failures = self._result, self._failures
         failures.search(result)
+        result.basis = Basis(failures.binding, self._constraints.gaps)
         open_gaps = failures.open_gaps(result)
         if not result.findings and not result.undecided:
             result.verdict = "proved"
         binding = [condition for _, condition in failures.binding]
         result.notes += notes.rounded_doubles(result.findings, binding)
         if open_gaps or not failures.is_exact or (not result.findings and result.undecided):
-            with self._trying("say which sizes are known to work"):
+            with trying(self._result, "say which sizes are known to work"):
                 self._find_known(binding, open_gaps)
             return
-        with self._trying("say which sizes work"):
-            works = self._for_every_outcome(binding)
+        with trying(self._result, "say which sizes work"):
+            works = all_for_every_outcome(binding, self._constraints, self._solver)
             working = self._declared.where(works)
             if working.is_empty():
                 result.valid, result.works = "False", False
@@ -82,26 +84,16 @@ class _Check:
                 self._describe(works, working)
                 self._add_notes(works, working)
 
-    def _for_every_outcome(self, conditions: list[Bool]) -> Bool:
-        if not self._constraints.outcomes:
-            return all_of(conditions)
-        sizes, results = sizes_before_data(self._constraints, self._solver), list[Bool]()
-        for condition in conditions:
-            results.append(for_every_outcome(condition, self._constraints, sizes))
-            sizes.add(results[-1])  # beyond this, the next ones no longer matter
-            if sizes.is_empty():
-                return False
-        return all_of(results)
-
     def _find_known(self, binding: list[Bool], open_gaps: list[Bool]) -> None:
         if open_gaps and self._failures.is_complete:
-            known = self._for_every_outcome([*binding, *map(negate, open_gaps)])
+            conditions = [*binding, *map(negate, open_gaps)]
+            known = all_for_every_outcome(conditions, self._constraints, self._solver)
             if not self._declared.where(known).is_empty():
                 describer = Describer(self._declared)
                 self._result.known_to_work = describer.text(describer.shorten(known, {}))
 
     def _find_conflict(self, binding: list[Requirement]) -> None:
-        with self._trying("find a minimal conflict"):
+        with trying(self._result, "find a minimal conflict"):
             search = ConflictSearch(self._solver, self._outcome_bounds)
             candidates = declarations(self._constraints) + self._requirement_statements(binding, search)
             self._result.conflict = sorted(search.minimal(candidates), key=lambda entry: entry.origin[:2])
@@ -127,7 +119,7 @@ class _Check:
     def _describe(self, works: Bool, working: Region) -> None:
         result, dims = self._result, self._constraints.dims
         spans: dict[Var, Progression] = {}
-        with self._trying("tighten the ranges"):
+        with trying(self._result, "tighten the ranges"):
             for name, dim in dims.items():
                 if dim.labels:
                     result.choices[name] = [
@@ -167,9 +159,9 @@ class _Check:
 
     def _add_notes(self, works: Bool, working: Region) -> None:
         constraints, found = self._constraints, self._result.notes
-        with self._trying("look for accidental broadcasting"):
+        with trying(self._result, "look for accidental broadcasting"):
             found += notes.accidental_broadcasts(constraints, working, self._facts)
-        with self._trying("try size 0"):
+        with trying(self._result, "try size 0"):
             for note, finding in notes.size_zero(constraints, works, self._solver):
                 self._result.noted_failures[note] = finding
                 found.append(note)

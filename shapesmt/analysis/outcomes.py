@@ -50,6 +50,18 @@ def for_every_outcome(formula: Bool, constraints: Constraints, sizes: Region, *,
     return formula
 
 
+def all_for_every_outcome(conditions: list[Bool], constraints: Constraints, solver: Solver) -> Bool:
+    if not constraints.outcomes:
+        return all_of(conditions)
+    sizes, results = sizes_before_data(constraints, solver), list[Bool]()
+    for condition in conditions:
+        results.append(for_every_outcome(condition, constraints, sizes))
+        sizes.add(results[-1])  # beyond this, the next ones no longer matter
+        if sizes.is_empty():
+            return False
+    return all_of(results)
+
+
 def _eliminate(formula: Formula, outcome: Outcome, sizes: Region, quick: bool) -> Bool:
     """Collects instances of the formula, at the bounds and its own thresholds, until they imply it."""
 

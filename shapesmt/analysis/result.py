@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from shapesmt.errors import Origin
-from shapesmt.spec.constraints import DimDeclaration, Extent, Message, Requirement
+from shapesmt.spec.constraints import DimDeclaration, Extent, Gap, Message, Requirement
 from shapesmt.terms import Bool, Evaluator, Int, Label, both, within
 
 Verdict = Literal["proved", "refuted", "conflict", "bad-input", "unknown"]
@@ -89,6 +89,13 @@ class Redeclaration(NamedTuple):
     python_assumption: str | None
 
 
+class Basis(NamedTuple):
+    """A declared size works where these conditions hold, unless it is in a gap, and fails elsewhere."""
+
+    binding: list[tuple[Requirement, Bool]]
+    gaps: list[Gap]
+
+
 @dataclass
 class Result:
     verdict: Verdict = "unknown"
@@ -97,6 +104,8 @@ class Result:
     valid: str | None = None
     # `valid` as a formula.
     works: Bool | None = None
+    # None unless every requirement has been looked at.
+    basis: Basis | None = None
     tightened: dict[str, Progression] | None = None
     # For each choice of dtype, device or flag: the values at which some size works.
     choices: dict[str, list[Label]] = field(default_factory=dict)

@@ -15,6 +15,7 @@ _EXIT_ON_CLOSED_PIPE = 141
 # Each is the function of that name, in the module of that name in this package.
 _COMMANDS = [
     "check",
+    "diff",
     "explain",
     "ops",
     "shapes",

@@ -16,14 +16,17 @@ class FoundLog(str):
     """The name of a log in a folder. It counts only if it turns out to be about an export."""
 
 
+class BareFolder(str):
+    """The name of a folder that is unreadable, or holds nothing of ours. `nothing_in` says which."""
+
+
 def expanded(names: Sequence[str]) -> list[str]:
-    """A folder that is unreadable, or holds nothing of ours, stays, for `nothing_in` to explain."""
     files: list[str] = []
-    seen = {Path(name).absolute() for name in names if not is_folder(name)}
+    seen = {Path(name).absolute() for name in names if not _is_folder(name)}
     for name in names:
-        found = list(_files_in(name)) if is_folder(name) else []
+        found = list(_files_in(name)) if _is_folder(name) else []
         if not found:
-            files.append(name)
+            files.append(BareFolder(name) if _is_folder(name) else name)
         for file in found:
             if (place := Path(file).absolute()) not in seen:
                 seen.add(place)
@@ -31,7 +34,7 @@ def expanded(names: Sequence[str]) -> list[str]:
     return files
 
 
-def is_folder(name: str) -> bool:
+def _is_folder(name: str) -> bool:
     return name != "-" and os.path.isdir(name)  # noqa: PTH112, as Path's raises on a name that is too long
 
 
@@ -52,7 +55,7 @@ def _files_in(top: str) -> Iterator[str]:
                 # Reading a pipe or a device might never end. A broken link is worth an error.
                 if os.path.isfile(path) or not os.path.exists(path):  # noqa: PTH110, PTH113
                     yield str(path)
-    yield from (error.filename for error in unreadable)
+    yield from (BareFolder(error.filename) for error in unreadable)
 
 
 def _is_users_folder(path: Path) -> bool:

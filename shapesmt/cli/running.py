@@ -4,7 +4,7 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
@@ -58,7 +58,7 @@ def _alone(file: str, options: Options, job: Job) -> Answer:
         with _ending_cleanly():
             return isolated(work, _hard_limit(file, options))
     except Died as death:
-        return _without_answer(file, options, death)
+        return Answer(_piece_of_death(file, options, death))
     finally:
         progress.clear()
 
@@ -84,7 +84,11 @@ def _run_many(files: Sequence[str], options: Options, job: Job) -> NoReturn:
         click.echo("\n" * is_text + text, err=not is_text)
     for error in summary.errors:
         click.echo(f"error: {printable(error)}", err=True)
-    sys.exit(EXIT_CODES["bad-input"] if summary.errors else min(summary.exit_codes, key=_EXIT_PRIORITY.index))
+    sys.exit(EXIT_CODES["bad-input"] if summary.errors else gravest(summary.exit_codes))
+
+
+def gravest(exit_codes: Iterable[int]) -> int:
+    return min(exit_codes, key=_EXIT_PRIORITY.index)
 
 
 @contextmanager
@@ -100,7 +104,7 @@ def answers_of(files: Sequence[str], options: Options, job: Job) -> Iterator[Ite
     def explained(results: Iterator[Answer | Died]) -> Iterator[Answer]:
         for file, result in zip(files, results, strict=True):
             line.clear()
-            yield _without_answer(file, options, result) if isinstance(result, Died) else result
+            yield Answer(_piece_of_death(file, options, result)) if isinstance(result, Died) else result
 
     with _ending_cleanly(), closing(in_order(tasks, options.jobs, line.update)) as results:
         try:
@@ -134,19 +138,24 @@ def _answer(file: str, options: Options, job: Job, *, is_one_of_many: bool) -> A
         _limit_script(file, options)
     deadline, skipped_options = Deadline(options.timeout), None
     try:
-        if folders.is_folder(file):
+        if isinstance(file, folders.BareFolder):
             raise folders.nothing_in(file)
         with progress.step(file):
             with where_they_apply() if is_one_of_many else nullcontext() as skipped:
                 spec = options.load(file, deadline)
             skipped_options = skipped
             return Answer(job(options, file, spec, deadline), skipped_options)
-    except SpecError as error:
+    except Exception as error:
         if is_one_of_many and isinstance(file, folders.FoundLog) and isinstance(error, ForeignFile):
             return Answer(None)
-        return Answer(options.output.piece(Report.of_error(str(file), error)), skipped_options)
-    except Exception as error:
-        return _unknown(file, options, Remark(_bug_text(error)))
+        return Answer(piece_of_error(file, options, error), skipped_options)
+
+
+def piece_of_error(file: str, options: Options, error: Exception) -> Piece:
+    """Any error but a SpecError is a fault of ours, which leaves the verdict open."""
+    if isinstance(error, SpecError):
+        return options.output.piece(Report.of_error(str(file), error))
+    return _unknown(file, options, Remark(_bug_text(error)))
 
 
 def _limit_script(file: str, options: Options) -> None:
@@ -158,7 +167,9 @@ def _limit_script(file: str, options: Options) -> None:
         time.sleep(options.script_seconds)
         if line := current_line():
             cause = f"the script had not reached its export call after {options.script_seconds:g} s"
-            finish(_unknown(file, options, Remark(f"{cause}; --script-timeout gives it longer", line)))
+            finish(
+                Answer(_unknown(file, options, Remark(f"{cause}; --script-timeout gives it longer", line)))
+            )
 
     threading.Thread(target=watch, daemon=True).start()
 
@@ -173,14 +184,14 @@ def _bug_text(error: Exception) -> str:
     return f"shapesmt failed with {type(error).__name__} at {place}: {error}; please report this"
 
 
-def _without_answer(file: str, options: Options, death: Died) -> Answer:
+def _piece_of_death(file: str, options: Options, death: Died) -> Piece:
     if isinstance(death, Overdue):
         return _unknown(file, options, Remark(f"the check overran its time limit, and {death}"))
     if not is_script(file):
         return _unknown(file, options, Remark(f"the process that checked this file {death}"))
     error = SpecError(f"the script's process {death} before there was a report", Origin(file))
-    return Answer(options.output.piece(Report.of_error(file, error)))
+    return piece_of_error(file, options, error)
 
 
-def _unknown(file: str, options: Options, reason: Remark) -> Answer:
-    return Answer(options.output.piece(Report(str(file), Result(undecided=[reason]))))
+def _unknown(file: str, options: Options, reason: Remark) -> Piece:
+    return options.output.piece(Report(str(file), Result(undecided=[reason])))

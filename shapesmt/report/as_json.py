@@ -53,6 +53,8 @@ def to_dict(report: Report) -> dict[str, Any]:
         from shapesmt.report.model_export_json import export_object
 
         data["export"] = export_object(report.model_export)
+    if report.comparison:
+        data["diff"] = asdict(report.comparison)
     if report.explanation:
         data["dims"] = _dims(report.explanation)
     return data

@@ -30,6 +30,14 @@ def render(report: Report, *, colour: bool = False) -> str:
         page.code(rest)
         page.quote(origin)
         return str(page)
+    if comparison := report.comparison:
+        from shapesmt.report import diff_text
+
+        page.labelled(report.verdict, diff_text.headline(report, comparison), place=report.file)
+        _findings(page, result.findings)
+        diff_text.sizes(page, report, comparison)
+        _remarks(page, report)
+        return str(page)
     page.labelled(report.verdict, _headline(report), place=report.file)
     if export := report.model_export:
         from shapesmt.report import model_export_text

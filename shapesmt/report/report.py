@@ -9,6 +9,7 @@ from shapesmt.spec.constraints import DimDeclaration, Language
 from shapesmt.terms import Label
 
 if TYPE_CHECKING:
+    from shapesmt.analysis.diff.compare import Comparison
     from shapesmt.export.explain import Explanation
     from shapesmt.export.models.records import ModelExport
     from shapesmt.frontends.logs.records import ExportLog
@@ -36,6 +37,8 @@ class Report:
     # For a model: the code to declare instead.
     torch_dims: list[str] | None = None
     model_export: ModelExport | None = None
+    # From `diff`, whose counterexample is the smallest lost size.
+    comparison: Comparison | None = None
 
     @staticmethod
     def of_error(file: str, error: SpecError) -> Report:
