@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from shapesmt import ops
+    from shapesmt import ops, strategies
     from shapesmt.api import Spec, diff, explain, from_torch, load
     from shapesmt.errors import SpecError
     from shapesmt.frontends.python.binding import dynamic_dim
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Axes", "Choice", "Dim", "Report", "Spec", "SpecError", "Tensor", "TensorType", "Undecided", "diff",
     "dims", "dynamic_dim", "explain", "from_torch", "load", "maximum", "minimum", "op", "ops", "require",
-    "where",
+    "strategies", "where",
 ]  # fmt: skip
 
 # Each name is imported on first use. One that is not listed here is a module of this package.

@@ -87,11 +87,11 @@ class Spec:
         """
         constraints = list(constraints) if isinstance(constraints, Iterable) else [constraints]
         try:
-            inputs = Binder(self._builder, named_arguments(model, args, kwargs or {}), constraints).bind(
-                dynamic_shapes
-            )
+            binder = Binder(self._builder, named_arguments(model, args, kwargs or {}), constraints)
+            inputs = binder.bind(dynamic_shapes)
         except SpecError as error:
             raise error.at(caller()) from None
+        self._constraints.supply.arrange = lambda tensors, _: binder.arranged(tensors, model, len(args))
         self.assume(*filter(claims.is_condition, constraints))
         return inputs
 
@@ -288,6 +288,7 @@ def _traced(
         add_assumptions(Interpreter(declared, {}, deadline), [assume] if isinstance(assume, str) else assume)
         constraints = trace(call, declared, deadline)
     constraints.gaps += declared.gaps
+    constraints.supply.arrange = call.arranged
     return Spec(constraints, call=call)
 
 

@@ -18,6 +18,7 @@ _COMMANDS = [
     "diff",
     "explain",
     "ops",
+    "sample",
     "shapes",
     "smt",
 ]

@@ -31,7 +31,10 @@ def input_of(name: str, wanted: PartialType, overrides: Overrides) -> TensorType
         name, wanted, "requires_grad"
     )
     require(category(dtype) >= 2 or not grad, "a tensor of {} cannot require grad", dtype)
-    return TensorType(shape, dtype, _layout(wanted, shape), _values(wanted, shape, dtype), device, grad)
+    x = TensorType(shape, dtype, _layout(wanted, shape), _values(wanted, shape, dtype), device, grad)
+    if x.layout and x.layout.known is False:
+        running.get().constraints.supply.open_strides[x] = wanted.strides or [None] * x.ndim
+    return x
 
 
 def result_of_type(wanted: PartialType, inherited: str) -> TensorType:

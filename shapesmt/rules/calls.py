@@ -57,6 +57,8 @@ def apply(name: str, args: Sequence[object], kwargs: Mapping[str, object], *, me
         provenance.share([*(tensors if rule.aliases else tensors[:1]), *results])
     if tensors[0] in provenance.fresh if writes else not is_view:
         provenance.fresh.update(x for x in results if x not in tensors and not name.endswith("empty_strided"))
+    if known:
+        builder.constraints.supply.follow(known, results)
     conjugates.follow(name, tensors, results, is_view=bool(is_view or writes))
     if any(x.requires_grad for x in tensors) and not rule.is_factory:
         provenance.derived.update(x for x in results if x not in tensors)

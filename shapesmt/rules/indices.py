@@ -14,6 +14,13 @@ class BatchSizes(Values):
     __hash__ = object.__hash__
 
 
+def expect_range(x: TensorType, least: Int, most: Int | None) -> None:
+    """Notes what the caller's own integers are taken to be, for whoever makes such inputs."""
+    if x.values is None:
+        builder = running.get()
+        builder.constraints.supply.expect(x, builder.path, least, most)
+
+
 def check_indices(
     index: TensorType, size: Int, *, wraps: bool = False, unused: Bool = False, unread: Bool = False
 ) -> None:
@@ -23,6 +30,7 @@ def check_indices(
     """
     unused = either(unused, index.numel() == 0)
     require(either(size >= 1, unused), "{op} cannot index an axis of size 0")
+    expect_range(index, 0, size - 1)
     if index.values is not None:
         seen, fits, is_decided = _judged(index, -size if wraps else 0, size - 1, either(unused, unread))
         require(fits, "{op} looks up indices {} to {} in an axis of size {}", *seen, size)
@@ -31,6 +39,7 @@ def check_indices(
 
 def check_range(x: TensorType, least: Int, most: Int, name: str) -> None:
     """Like `check_indices`, for integers that are not positions on an axis, such as lengths."""
+    expect_range(x, least, most)
     if x.values is not None:
         seen, fits, is_decided = _judged(x, least, most, x.numel() == 0)
         require(fits, "{op} needs {} from {} to {}, got {} to {}", name, least, most, *seen)

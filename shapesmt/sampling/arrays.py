@@ -7,32 +7,42 @@ from typing import Any
 import numpy as np
 
 from shapesmt.errors import SpecError
-from shapesmt.sampling.inputs import InputType, input_types
+from shapesmt.sampling.inputs import InputType, Ranges, input_types, share_of_true
 from shapesmt.spec.constraints import Constraints
+from shapesmt.spec.tensor import TensorType
 
 
-def arrays_at(constraints: Constraints, sizes: Mapping[str, int], rng: random.Random) -> dict[str, Any]:
-    generator = np.random.default_rng(rng.getrandbits(63))
-    return {name: array_of(x, generator) for name, x in input_types(constraints, sizes).items()}
+def objection(x: TensorType | InputType) -> str:
+    """Why there is no such array; empty if there is."""
+    return "" if x.dtype in np.sctypeDict else f"NumPy has no {x.dtype}; draw torch tensors instead"
 
 
-def array_of(x: InputType, generator: np.random.Generator) -> Any:
-    try:
-        dtype = np.dtype(x.dtype)
-    except TypeError:
-        raise SpecError(f"NumPy has no {x.dtype}; draw torch tensors instead") from None
-    memory = _elements(x, dtype, generator).astype(dtype, copy=False)
-    if x.strides is None:
+def arrays_at(
+    constraints: Constraints, sizes: Mapping[str, Any], rng: random.Random, ranges: Ranges | None = None
+) -> dict[str, Any]:
+    return {name: array_of(x, rng) for name, x in input_types(constraints, sizes, rng, ranges).items()}
+
+
+def array_of(x: InputType, rng: random.Random) -> Any:
+    if cause := objection(x):
+        raise SpecError(cause)
+    dtype = np.dtype(x.dtype)
+    memory = _elements(x, dtype, rng).astype(dtype, copy=False)
+    for offset, end in x.ends(rng).items():
+        memory[offset] = end
+    if x.strides is None or not x.span:
         return memory.reshape(x.shape)
     return np.ndarray(x.shape, dtype, memory, strides=[stride * dtype.itemsize for stride in x.strides])
 
 
-def _elements(x: InputType, dtype: np.dtype[Any], generator: np.random.Generator) -> Any:
-    match dtype.kind:
-        case "b":
-            return generator.random(x.span) < generator.uniform(-0.2, 1.2)
-        case "i" | "u":
-            return generator.integers(*x.values, x.span, dtype, endpoint=True)
-        case "c":
-            return generator.standard_normal(2 * x.span).view(np.complex128)
+def _elements(x: InputType, dtype: np.dtype[Any], rng: random.Random) -> Any:
+    generator = np.random.default_rng(rng.getrandbits(63))
+    if x.values and dtype.kind in "biu":
+        return generator.integers(*x.values, x.span, dtype, endpoint=True)
+    if x.values:
+        return generator.uniform(*x.values, x.span)
+    if dtype.kind == "b":
+        return generator.random(x.span) < share_of_true(rng)
+    if dtype.kind == "c":
+        return generator.standard_normal(2 * x.span).view(np.complex128)
     return generator.standard_normal(x.span, np.float64 if dtype == np.float64 else np.float32)

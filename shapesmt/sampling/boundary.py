@@ -1,31 +1,81 @@
 """The sizes at which something changes: the ends of the ranges, and both sides of each edge and branch."""
 
+import random
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from itertools import cycle, islice
+from typing import NamedTuple
 
 from shapesmt.analysis.outcomes import mentions_outcome
 from shapesmt.errors import LimitError
+from shapesmt.sampling.choices import chooser
 from shapesmt.sampling.prediction import Outlook
 from shapesmt.sampling.space import Point, Space, lowest
 from shapesmt.sampling.values import Values
 from shapesmt.spec.constraints import Constraints
-from shapesmt.terms import Bool, Formula, Var, evaluate, negate, term_of, variables_of, walk
+from shapesmt.terms import MAX_SIZE, Bool, Formula, Var, evaluate, negate, term_of, variables_of, walk
 from shapesmt.terms.logic import CHOICES, arms
 
 # From formulas to the declared sizes that satisfy them; None if none is found.
 Subset = Callable[[Sequence[Bool]], Space | None]
 _MAX_BRANCHES = 200
+# Sizes along the edges are added up to a count that the 100 examples of a Hypothesis test still cover.
+_ENOUGH, _EDGE_DRAWS = 96, 24
 # A range without a maximum has no upper end, and a size this large comes only from the lack of one.
 _ENDLESS = 1 << 60
 
 
-def boundary_points(constraints: Constraints, outlook: Outlook, subset: Subset) -> Iterator[Point]:
-    for point in _points(constraints, outlook, subset):
-        if all(size < _ENDLESS for size in point.values()):
-            yield point
+class Boundary(NamedTuple):
+    corners: list[Point]
+    # Pairs of neighbours from between the ends of the edges.
+    others: list[Point]
 
 
-def _points(constraints: Constraints, outlook: Outlook, subset: Subset) -> Iterator[Point]:
+class _Side(NamedTuple):
+    """One side of an edge, within the sizes `around` it."""
+
+    holds: Bool
+    space: Space
+    around: Space
+
+    def crossings(self, point: Point) -> Iterator[Point]:
+        """The point and its neighbour, wherever the edge runs between them."""
+        for variable in variables_of(self.holds):
+            below = self.around.near(point | {variable: point[variable] - 1})
+            above = self.around.near(point | {variable: point[variable] + 1}, above=variable)
+            for other in (below, above):
+                with suppress(LimitError):
+                    if not evaluate(self.holds, other):
+                        yield from (point, other)
+
+
+def boundary_of(constraints: Constraints, outlook: Outlook, subset: Subset) -> Boundary:
+    found: dict[frozenset[tuple[Var, int]], Point] = {}
+
+    def add(points: Iterable[Point]) -> None:
+        found.update({frozenset(p.items()): p for p in points if max(p.values(), default=0) < _ENDLESS})
+
+    add(_range_ends(constraints, outlook, subset))
+    sides = list(_sides(constraints, outlook, subset))
+    for side in sides:
+        add([side.space.member(lowest)])
+        for corner in _corners(side.space, variables_of(side.holds)):
+            add(side.crossings(corner))
+    if not found and (declared := subset([])):
+        return Boundary([declared.member(lowest)], [])
+    corners, choose = len(found), chooser(random.Random(0))
+    for side in islice(cycle(sides), _EDGE_DRAWS):
+        if len(found) >= _ENOUGH:
+            break
+        point = side.space.draw(choose)
+        for variable in variables_of(side.holds):
+            for size in (point[variable], 0, MAX_SIZE):
+                add(side.crossings(side.space.near(point | {variable: size})))
+    points = list(found.values())
+    return Boundary(points[:corners], points[corners : max(corners, _ENOUGH)])
+
+
+def _range_ends(constraints: Constraints, outlook: Outlook, subset: Subset) -> Iterator[Point]:
     dims = [dim.var for dim in constraints.dims.values()]
     declared, valid = subset([]), subset(outlook.works)
     if declared is None:
@@ -40,11 +90,17 @@ def _points(constraints: Constraints, outlook: Outlook, subset: Subset) -> Itera
                 yield space.member(lowest)
                 # A size of 1 hides many a fault unless the other sizes differ from it.
                 yield _at(space, dict.fromkeys(dims, 2))
-    for failing in outlook.failing:
-        yield from _both_sides(failing.holds, [failing.reached], subset)
-    yield from (point for part in outlook.works for point in _both_sides(part, [], subset, outlook.works))
-    for branch in branches(constraints, outlook):
-        yield from _both_sides(branch, [], subset, outlook.works)
+
+
+def _sides(constraints: Constraints, outlook: Outlook, subset: Subset) -> Iterator[_Side]:
+    """Each is within the sizes that work, if it has any there."""
+    edges: list[tuple[Bool, list[Bool], list[Bool]]] = [(f.holds, [f.reached], []) for f in outlook.failing]
+    edges += [(edge, [], outlook.works) for edge in (*outlook.works, *branches(constraints, outlook))]
+    for edge, reached, preferred in edges:
+        if isinstance(edge, Formula) and (around := subset(reached)):
+            for side in (edge, negate(edge)):
+                if space := subset([*reached, *preferred, side]) or subset([*reached, side]):
+                    yield _Side(side, space, around)
 
 
 def _at(space: Space, positions: dict[Var, int]) -> Point:
@@ -70,32 +126,6 @@ def _inside_corners(space: Space, dims: Sequence[Var]) -> Iterator[Point]:
     for variable in dims:
         yield _at(space, {variable: 1})
         yield _at(space, {variable: -2})
-
-
-def _both_sides(
-    edge: Bool, reached: list[Bool], subset: Subset, preferred: Sequence[Bool] = ()
-) -> Iterator[Point]:
-    """The ends of each side, and the pairs of neighbours that the edge runs between."""
-    around = isinstance(edge, Formula) and subset(reached)
-    if not around:
-        return
-    dims = variables_of(edge)
-    for side in (edge, negate(edge)):
-        space = (preferred and subset([*reached, *preferred, side])) or subset([*reached, side])
-        if not space:
-            continue
-        yield space.member(lowest)
-        for corner in _corners(space, dims):
-            for other in _neighbours(around, corner, dims):
-                with suppress(LimitError):
-                    if not evaluate(side, other):
-                        yield from (corner, other)
-
-
-def _neighbours(space: Space, point: Point, dims: Sequence[Var]) -> Iterator[Point]:
-    for variable in dims:
-        yield space.near(point | {variable: point[variable] - 1})
-        yield space.near(point | {variable: point[variable] + 1}, above=variable)
 
 
 def branches(constraints: Constraints, outlook: Outlook) -> list[Formula]:

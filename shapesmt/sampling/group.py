@@ -7,6 +7,7 @@ from shapesmt.errors import LimitError
 from shapesmt.sampling.lines import Line
 from shapesmt.sampling.projection import in_order
 from shapesmt.sampling.values import Values, hull
+from shapesmt.smt import Undecided
 from shapesmt.smt.enumeration import period_of
 from shapesmt.smt.problem import Problem
 from shapesmt.terms import Facts, Formula, Var, variables_of
@@ -18,6 +19,7 @@ Pick = Callable[[Var, Values], int]
 _SIFTED_ONCE, _SIFTED = 4_096, 8
 # How many values a search may try in all, and how many of those on each side of the one that was picked.
 _TRIES, _NEIGHBOURS = 3_000, 40
+_LISTING_TRIES = 50_000
 
 
 def _safe(test: Callable[[Sequence[int]], bool]) -> Callable[[Sequence[int]], bool]:
@@ -81,7 +83,7 @@ class _Level:
                 runs = self._narrow(point, self._axis)
             except LimitError, OverflowError:
                 runs = [self._axis]
-        values = Values(runs)
+        values = Values(runs, self._axis.step)
         if values.count > (_SIFTED if earlier else _SIFTED_ONCE):
             return values
         kept = []
@@ -89,7 +91,7 @@ class _Level:
             if self.holds(point):
                 kept.append(point[self._place])
         whole = hull(kept)
-        return Values([whole if len(whole) == len(kept) else kept] if kept else [])
+        return Values([whole if len(whole) == len(kept) else kept] if kept else [], self._axis.step)
 
 
 class Group:
@@ -128,6 +130,28 @@ class Group:
             return False
 
         return point if levels and descend(0) else None
+
+    def members(self) -> Iterator[tuple[int, ...]]:
+        """All of them, in order. Raises Undecided if they lie too far apart."""
+        levels, point, tries = self._levels, [0] * len(self._levels), 0
+
+        def descend(place: int) -> Iterator[tuple[int, ...]]:
+            nonlocal tries
+            if place == len(levels):
+                tries = 0
+                yield tuple(point)
+                return
+            values, before = levels[place].values(point), None
+            for position in range(values.count):
+                tries += 1
+                if tries > _LISTING_TRIES:
+                    raise Undecided("the sizes lie too far apart to list them")
+                point[place] = size = values[position]
+                if size != before and levels[place].holds(point):
+                    yield from descend(place + 1)
+                before = size
+
+        return descend(0)
 
 
 def _outwards(start: int, count: int, *, is_first: bool) -> Iterator[int]:

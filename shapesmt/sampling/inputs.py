@@ -1,14 +1,26 @@
 """The types of a spec's inputs at given sizes, in plain numbers."""
 
-from collections.abc import Mapping
+import random
+from collections.abc import Mapping, Sequence
 from math import prod
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from shapesmt.analysis.result import sizes_text
 from shapesmt.errors import Origin, SpecError
+from shapesmt.sampling.budget import can_exist
+from shapesmt.sampling.points import point_of
 from shapesmt.spec.constraints import Constraints
+from shapesmt.spec.dtypes import INTEGER_RANGES
+from shapesmt.spec.supply import Arguments
 from shapesmt.spec.tensor import TensorType
-from shapesmt.terms import Evaluator
+from shapesmt.terms import Evaluator, variables_of
+
+# For some inputs, the least and the greatest element.
+type Ranges = Mapping[str, tuple[Any, Any]]
+
+
+def share_of_true(rng: random.Random) -> float:
+    """For a mask. It is often 0 or 1, since the ends of a count are where a model fails."""
+    return min(max(rng.uniform(-0.25, 1.25), 0.0), 1.0)
 
 
 class InputType(NamedTuple):
@@ -16,8 +28,8 @@ class InputType(NamedTuple):
     dtype: str
     # In elements. None for those of a new contiguous tensor.
     strides: tuple[int, ...] | None
-    # The least and the greatest element, for integers.
-    values: tuple[int, int]
+    # The least and the greatest element. Integers always have them.
+    values: tuple[Any, Any] | None
     device: str
     requires_grad: bool
 
@@ -28,21 +40,69 @@ class InputType(NamedTuple):
             return prod(self.shape)
         return 1 + sum((size - 1) * stride for size, stride in zip(self.shape, self.strides, strict=True))
 
+    def ends(self, rng: random.Random) -> dict[int, Any]:
+        """Places in its memory for the ends of its range, since it is those that are predicted to fail."""
+        if self.values is None or not self.span:
+            return {}
+        places = rng.sample(range(prod(self.shape)), min(2, prod(self.shape)))
+        return dict(zip(map(self._offset, places), reversed(self.values), strict=False))
 
-def input_types(constraints: Constraints, sizes: Mapping[str, int]) -> dict[str, InputType]:
+    def _offset(self, place: int) -> int:
+        if self.strides is None:
+            return place
+        offset = 0
+        for size, stride in zip(self.shape, self.strides, strict=True):
+            place, index = divmod(place, size)
+            offset += index * stride
+        return offset
+
+
+def input_types(
+    constraints: Constraints, sizes: Mapping[str, Any], rng: random.Random, ranges: Ranges | None = None
+) -> dict[str, InputType]:
     """Raises SpecError where an input cannot exist, as with a negative size."""
-    value = Evaluator({dim.var: int(sizes[name]) for name, dim in constraints.dims.items()})
+    point = point_of(constraints, sizes)
+    value = Evaluator(point)
+    arms = {name: constraints.inputs[name].arms for name in constraints.inputs}
+    inputs = {x for own in arms.values() for _, x in own}
+
+    def expected(x: TensorType) -> tuple[int, int]:
+        """What the ops take the caller's own data to be. 0 is a valid index wherever any is."""
+        lows, highs = [0], list[int]()
+        for sources, when, least, most in constraints.supply.expectations:
+            # Data that was lost track of may be any input's.
+            is_about = x in sources or not sources <= inputs
+            if is_about and (not point.keys() >= {*variables_of(when)} or value(when)):
+                is_known = point.keys() >= {*variables_of(least, most)}
+                lows.append(value(least) if is_known else 0)
+                highs += [] if most is None else [value(most) if is_known else 0]
+        return max(lows), min(highs, default=0)
+
+    def values_of(x: TensorType) -> tuple[int, int] | None:
+        if "int" not in x.dtype:
+            return None
+        low, high = map(value, x.values[:2]) if x.values else expected(x)
+        least, most = INTEGER_RANGES.get(x.dtype, (0, 2**16 - 1))
+        low = min(max(min(0, high or 0) if low is None else low, least), most)
+        return low, max(low, min(high or 0, most))
+
     types = {}
-    for name in constraints.inputs:
-        x = next((x for path, x in constraints.inputs[name].arms if value(path)), None)
-        if x is None or any(value(size) < 0 for size in x.shape):
-            cause = f"the input `{name}` cannot be made at {sizes_text(dict(sizes))}"
-            raise SpecError(cause, Origin(constraints.file))
-        shape = tuple(map(value, x.shape))
-        types[name] = InputType(
-            shape, x.dtype, _strides(x, value), _values(x, value), x.device, x.requires_grad
-        )
+    for name, own in arms.items():
+        x = next((x for path, x in own if value(path)), None)
+        if x is None or not value(can_exist(x)):
+            at = ", ".join(f"{dim}={size}" for dim, size in sizes.items())
+            raise SpecError(f"the input `{name}` cannot be made at {at}", Origin(constraints.file))
+        shape, stated = tuple(map(value, x.shape)), constraints.supply.open_strides.get(x)
+        strides = _strides(x, value) if stated is None else _some_strides(shape, [*map(value, stated)], rng)
+        values = (ranges or {}).get(name) or values_of(x)
+        types[name] = InputType(shape, x.dtype, strides, values, x.device, x.requires_grad)
     return types
+
+
+def arranged(constraints: Constraints, sizes: Mapping[str, Any], tensors: dict[str, Any]) -> Arguments:
+    """`(args, kwargs)` in the model's own structure. Without one, the inputs are keywords."""
+    arrange = constraints.supply.arrange
+    return arrange(tensors, Evaluator(point_of(constraints, sizes))) if arrange else ((), dict(tensors))
 
 
 def _strides(x: TensorType, value: Evaluator) -> tuple[int, ...] | None:
@@ -53,8 +113,17 @@ def _strides(x: TensorType, value: Evaluator) -> tuple[int, ...] | None:
     return tuple(map(value, next((strides for path, strides in cases if value(path)), layout.strides)))
 
 
-def _values(x: TensorType, value: Evaluator) -> tuple[int, int]:
-    """Without a stated range the data must be valid as indices, and 0 is so wherever any index is."""
-    low, high = (value(end) for end in x.values[:2]) if x.values else (None, None)
-    low = min(0, high or 0) if low is None else low
-    return low, max(low, high or 0)
+def _some_strides(shape: Sequence[int], stated: Sequence[int | None], rng: random.Random) -> tuple[int, ...]:
+    """The open ones in a random order, around those that are stated. One of them may leave gaps."""
+    strides = {axis: stride for axis, stride in enumerate(stated) if stride is not None}
+    fixed = sorted(strides, key=strides.__getitem__, reverse=True)
+    free = [axis for axis in range(len(shape)) if axis not in strides]
+    rng.shuffle(free)
+    inner, padded = 1, rng.choice([None, *free])
+    for axis in free:
+        inner, size = inner + (axis == padded), max(shape[axis], 1)
+        while fixed and strides[fixed[-1]] < inner * size:
+            other = fixed.pop()
+            inner += strides[other] * max(shape[other] - 1, 0)
+        strides[axis], inner = inner, inner * size
+    return tuple(strides[axis] for axis in range(len(shape)))

@@ -5,10 +5,12 @@ The answer holds every solution, and may hold more: whoever takes a value from i
 
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
+from functools import lru_cache
+from math import isqrt
 
 from shapesmt.sampling.trends import linear, trend
 from shapesmt.sampling.values import Runs, between, congruent, united
-from shapesmt.terms import Facts, Formula, Int, Term, Var, variables_of
+from shapesmt.terms import Facts, Formula, Int, Term, Var, same, term_of, variables_of
 from shapesmt.terms.evaluation import compile_test, compile_values
 from shapesmt.terms.polynomial import split_linear
 
@@ -16,6 +18,8 @@ from shapesmt.terms.polynomial import split_linear
 Narrowing = Callable[[list[int], range], Runs]
 # A formula with shared parts can be far larger as a tree, which is how it is followed here.
 _MAX_WEIGHT = 2_000
+# Divisors are found by trial.
+_MAX_DIVIDEND = 1 << 34
 
 
 def congruence(term: Term, variable: Var) -> tuple[Int, Int, Int] | None:
@@ -26,6 +30,18 @@ def congruence(term: Term, variable: Var) -> tuple[Int, Int, Int] | None:
     modulus, others = split
     line = linear(others, variable) if isinstance(others, Term) else None
     return None if line is None or variable in variables_of(modulus) else (*line, modulus)
+
+
+def _dividend(term: Term, variable: Var) -> Int | None:
+    """What the variable divides, if that is what `term == 0` says."""
+    size = term_of(variable)
+    for atom in term.args:
+        if atom.op == "//" and same(atom.args[1], size) and variable not in variables_of(atom.args[0]):
+            remainder = atom.args[0] - size * term_of(atom)
+            if same(term, remainder) or same(term, -remainder):
+                dividend: Int = atom.args[0]
+                return dividend
+    return None
 
 
 class Line:
@@ -67,6 +83,9 @@ class Line:
         if op == "==" and (found := congruence(term, self._variable)):
             parts = compile_values(found, self._variables)
             return lambda point, run: _solve_congruence(run, *parts(point))
+        if op == "==" and (multiple := _dividend(term, self._variable)) is not None:
+            parts = compile_values([multiple], self._variables)
+            return lambda point, run: _solve_division(run, *parts(point))
         return None
 
     def _by_bisection(self, op: str, term: Term, direction: int) -> Narrowing:
@@ -108,3 +127,15 @@ def _solve_linear(op: str, run: range, slope: int, rest: int) -> Runs:
 
 def _solve_congruence(run: range, slope: int, rest: int, modulus: int) -> Runs:
     return [congruent(run, slope, rest, modulus)] if modulus else _solve_linear("==", run, slope, rest)
+
+
+def _solve_division(run: range, dividend: int) -> Runs:
+    if not 0 < abs(dividend) <= _MAX_DIVIDEND:
+        return [run]
+    return [range(size, size + 1) for size in _divisors(abs(dividend)) if size in run]
+
+
+@lru_cache(maxsize=256)
+def _divisors(number: int) -> list[int]:
+    small = [size for size in range(1, isqrt(number) + 1) if number % size == 0]
+    return sorted({*small, *(number // size for size in small)})

@@ -7,7 +7,20 @@ from shapesmt.errors import LimitError
 from shapesmt.sampling.lines import congruence
 from shapesmt.sampling.trends import linear, trend
 from shapesmt.smt.problem import flatten
-from shapesmt.terms import Bool, Facts, Formula, Int, Term, Var, all_of, any_of, same, substitute, walk
+from shapesmt.terms import (
+    Bool,
+    Facts,
+    Formula,
+    Int,
+    Term,
+    Var,
+    all_of,
+    any_of,
+    floordiv,
+    same,
+    substitute,
+    walk,
+)
 
 _MAX_PAIRS = 16
 _MAX_WEIGHT = 2_000
@@ -65,7 +78,12 @@ def _without(variable: Var, axis: range, formulas: list[Formula], facts: Facts) 
     lower = [(slope, rest) for slope, rest in bounds if facts.bounds(slope)[0] > 0]
     upper = [(slope, rest) for slope, rest in bounds if facts.bounds(slope)[1] < 0]
     crossing = [a * d - c * b >= 0 for (a, b), (c, d) in product(lower, upper)][:_MAX_PAIRS]
-    return [*crossing, *(_relaxed(f, variable, axis, facts) for f in formulas if f.weight <= _MAX_WEIGHT)]
+    whole = [rest == slope * floordiv(rest, slope) for op, slope, rest in lines if op == "=="]
+    return [
+        *crossing,
+        *whole,
+        *(_relaxed(f, variable, axis, facts) for f in formulas if f.weight <= _MAX_WEIGHT),
+    ]
 
 
 def _relaxed(formula: Formula, variable: Var, axis: range, facts: Facts) -> Bool:

@@ -2,16 +2,19 @@
 
 import random
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from copy import copy
-from typing import Literal, get_args
+from typing import Literal, NamedTuple, get_args
 
 from shapesmt.analysis.result import Labelled, Sizes, size_order, sizes_text
 from shapesmt.errors import Origin, SpecError, did_you_mean
-from shapesmt.sampling.boundary import boundary_points
+from shapesmt.sampling.boundary import Boundary, boundary_of
 from shapesmt.sampling.budget import within_budget
+from shapesmt.sampling.choices import Choose, chooser
+from shapesmt.sampling.points import point_of
 from shapesmt.sampling.prediction import Outlook, Prediction
 from shapesmt.sampling.shrinking import shrink
-from shapesmt.sampling.space import Choose, Point, Space, Spaces, chooser
+from shapesmt.sampling.space import Point, Space, Spaces
 from shapesmt.smt import OutOfTime, Solver, Undecided
 from shapesmt.spec.constraints import Constraints, Requirement
 from shapesmt.terms import MAX_SIZE, Bool, any_of, negate
@@ -22,10 +25,20 @@ KINDS: tuple[Kind, ...] = get_args(Kind)
 Chosen = Requirement | int | str | None
 Source = Callable[[Choose], Sizes]
 _MAX_LISTED = 10
+_REPEATS = 40
+
+
+class Batch(NamedTuple):
+    sizes: list[Sizes]
+    # Whether it is known that there are no others of their kind.
+    is_all: bool
 
 
 class NoSizes(SpecError):
     """No size of the kind that was asked for is known."""
+
+    # Whether there is none; otherwise the analysis could not tell.
+    is_certain = True
 
 
 class Sampler:
@@ -38,6 +51,7 @@ class Sampler:
         self._outlook = Outlook(constraints, solver)
         self._dims = [(name, dim.var, dim) for name, dim in constraints.dims.items()]
         self._spaces = Spaces([dim.var for dim in constraints.dims.values()], solver)
+        self._has_choices = any(dim.labels or dim.is_implicit for dim in constraints.dims.values())
         self._limits: list[Bool] = []
         self._max_elements: int | None = None
         self._for_all_data = False
@@ -45,8 +59,8 @@ class Sampler:
 
     def _forget(self) -> None:
         self._subsets: dict[tuple[Bool, ...], Space | None] = {}
-        self._sources: dict[tuple[Kind, Chosen], Source] = {}
-        self._boundary: list[Sizes] | None = None
+        self._kinds: dict[tuple[Kind, Chosen], list[Space]] = {}
+        self._boundary: Boundary | None = None
 
     def where(self, *conditions: Bool) -> Sampler:
         """Draws only where these formulas over the dims hold. Predictions stay the same."""
@@ -75,33 +89,57 @@ class Sampler:
 
     def source(self, kind: Kind, requirement: Chosen = None) -> Source:
         """A function from choices to sizes. Lower choices give smaller sizes."""
-        if kind not in KINDS:
-            hint = did_you_mean(str(kind), KINDS)
-            raise SpecError(f"the kind must be one of {', '.join(KINDS)}, not {kind!r}{hint}")
-        if requirement is not None and kind != "invalid":
-            raise SpecError("a requirement can be chosen only for invalid sizes")
-        if isinstance(requirement, bool) or not isinstance(requirement, Chosen):
-            raise SpecError(f"choose a requirement by its line or by words from it, not by {requirement!r}")
-        if (kind, requirement) not in self._sources:
-            with self._solver.deadline.extended(1):
-                self._sources[kind, requirement] = self._source(kind, requirement)
-        return self._sources[kind, requirement]
+        spaces = self._spaces_of(kind, requirement)
+        if kind == "boundary":
+            listed = self.boundary(along_edges=True)
+            return lambda choose: dict(listed[choose(range(len(listed)))])
+        if len(spaces) == 1:
+            return lambda choose: self._named(spaces[0].draw(choose))
+        return lambda choose: self._named(spaces[choose(range(len(spaces)))].draw(choose))
+
+    def distinct(self, kind: Kind, count: int, rng: random.Random, requirement: Chosen = None) -> Batch:
+        """`count` different sizes, or as many as are found."""
+        spaces = self._spaces_of(kind, requirement)
+        if kind == "boundary":
+            corners = self.boundary()
+            others = [sizes for sizes in self.boundary(along_edges=True) if sizes not in corners]
+            chosen = rng.sample(corners, len(corners)) + rng.sample(others, len(others))
+            return Batch(sorted(chosen[:count], key=size_order), len(chosen) <= count)
+        source, choose = self.source(kind, requirement), chooser(rng)
+        found: dict[tuple[int, ...], Sizes] = {}
+        repeats = 0
+        while len(found) < count and repeats < _REPEATS + len(found) // 2:
+            key = tuple((sizes := source(choose)).values())
+            repeats += key in found
+            found[key] = sizes
+        if len(found) == count:
+            return Batch([*found.values()], is_all=False)
+        # Draws keep repeating, so the set is small enough to choose the rest from a list.
+        listed, is_all = dict[tuple[int, ...], Sizes](), False
+        with suppress(Undecided):
+            for space in spaces:
+                listed |= {tuple(s.values()): s for s in map(self._named, space.first(3 * count))}
+            is_all = len(found | listed) <= count
+        rest = [sizes for key, sizes in listed.items() if key not in found]
+        return Batch([*found.values(), *rng.sample(rest, min(len(rest), count - len(found)))], is_all)
 
     def has(self, kind: Kind, requirement: Chosen = None) -> bool:
         try:
-            self.source(kind, requirement)
+            self._spaces_of(kind, requirement)
         except NoSizes:
             return False
         return True
 
-    def boundary(self) -> list[Sizes]:
-        """Declared sizes at the ranges' ends and on both sides of each edge and branch, smallest first."""
+    def boundary(self, *, along_edges: bool = False) -> list[Sizes]:
+        """Declared sizes at the ranges' ends and on both sides of each edge and branch, smallest first.
+
+        These are at the edges' ends. `along_edges` adds some from between those.
+        """
         if self._boundary is None:
             with self._solver.deadline.extended(1):
-                points = boundary_points(self.constraints, self._outlook, self._subset_if_found)
-                distinct = {tuple(sizes.values()): sizes for sizes in map(self._named, points)}
-            self._boundary = sorted(distinct.values(), key=size_order)
-        return [dict(sizes) for sizes in self._boundary]
+                self._boundary = boundary_of(self.constraints, self._outlook, self._subset_if_found)
+        corners, others = self._boundary
+        return sorted(map(self._named, corners + others * along_edges), key=size_order)
 
     def requirements(self) -> list[Requirement]:
         """Those that are the first to fail at some size that can be drawn."""
@@ -109,7 +147,7 @@ class Sampler:
             return [f.requirement for f in self._outlook.failing if self._subset_if_found(self._bad(f.sizes))]
 
     def predict(self, sizes: Mapping[str, int]) -> Prediction:
-        point = self._point(sizes)
+        point = point_of(self.constraints, sizes)
         if any(not 0 <= size <= MAX_SIZE for size in point.values()):
             return Prediction("undeclared")
         with self._solver.deadline.extended(1):
@@ -117,7 +155,7 @@ class Sampler:
 
     def shrink(self, sizes: Mapping[str, int], still_fails: Callable[[Sizes], bool]) -> Sizes:
         """The smallest sizes found that have the same prediction, and at which `still_fails`."""
-        start, outlook = self._point(sizes), self._outlook
+        start, outlook = point_of(self.constraints, sizes), self._outlook
         status, requirement, _ = self.predict(sizes)
         with self._solver.deadline.extended(1):
             if requirement is not None:
@@ -132,21 +170,9 @@ class Sampler:
         return self._named(shrink(space, start, lambda p: still_fails(self._named(p))) if space else start)
 
     def _named(self, point: Point) -> Sizes:
-        return {name: Labelled.of(dim, point[variable]) for name, variable, dim in self._dims}
-
-    def _point(self, sizes: Mapping[str, int]) -> Point:
-        dims = self.constraints.dims
-        for name in sizes.keys() - dims.keys():
-            raise SpecError(f"there is no dim called `{name}`{did_you_mean(str(name), dims)}")
-        point = {}
-        for name, dim in dims.items():
-            size = sizes.get(name)
-            if isinstance(size, str | bool) and size in dim.labels:
-                size = dim.labels.index(size)
-            if not hasattr(size, "__index__") or size is None:
-                raise SpecError(f"`{name}` needs a size" + f", and {size!r} is none" * (name in sizes))
-            point[dim.var] = int(size)
-        return point
+        if self._has_choices:
+            return {name: Labelled.of(dim, point[variable]) for name, variable, dim in self._dims}
+        return {name: point[variable] for name, variable, _ in self._dims}
 
     def _subset(self, formulas: Sequence[Bool]) -> Space | None:
         key = tuple(formulas)
@@ -166,21 +192,27 @@ class Sampler:
     def _bad(self, sizes: Bool) -> list[Bool]:
         return [sizes, not self._for_all_data or self._outlook.fails_for_all_data]
 
-    def _source(self, kind: Kind, chosen: Chosen) -> Source:
-        if kind == "boundary":
-            if listed := self.boundary():
-                return lambda choose: dict(listed[choose(0, len(listed) - 1)])
-            spaces = []
-        elif kind == "invalid":
-            spaces = self._invalid(chosen)
-        else:
-            spaces = [*filter(None, [self._subset(self._outlook.works if kind == "valid" else [])])]
-        if not spaces:
-            raise NoSizes(self._why_none(kind, chosen), Origin(self.constraints.file))
-        first, *others = (space.prepare() for space in spaces)
-        if not others:
-            return lambda choose: self._named(first.draw(choose))
-        return lambda choose: self._named(spaces[choose(0, len(others))].draw(choose))
+    def _spaces_of(self, kind: Kind, chosen: Chosen) -> list[Space]:
+        """The sets that sizes of this kind lie in. There is at least one."""
+        if kind not in KINDS:
+            hint = did_you_mean(str(kind), KINDS)
+            raise SpecError(f"the kind must be one of {', '.join(KINDS)}, not {kind!r}{hint}")
+        if chosen is not None and kind != "invalid":
+            raise SpecError("a requirement can be chosen only for invalid sizes")
+        if isinstance(chosen, bool) or not isinstance(chosen, Chosen):
+            raise SpecError(f"choose a requirement by its line or by words from it, not by {chosen!r}")
+        if (kind, chosen) not in self._kinds:
+            with self._solver.deadline.extended(1):
+                if kind == "invalid":
+                    spaces = self._invalid(chosen)
+                else:
+                    spaces = [*filter(None, [self._subset(self._outlook.works if kind == "valid" else [])])]
+                if not spaces:
+                    error = NoSizes(self._why_none(kind, chosen), Origin(self.constraints.file))
+                    error.is_certain = not self._outlook.result.undecided
+                    raise error
+                self._kinds[kind, chosen] = [space.prepare() for space in spaces]
+        return self._kinds[kind, chosen]
 
     def _invalid(self, chosen: Chosen) -> list[Space]:
         """The whole set, to shrink in; and each requirement's own, so that rare ones are drawn too."""
@@ -197,7 +229,7 @@ class Sampler:
         if self._limits:
             unlimited = self.where()
             unlimited._limits = []
-            smallest = unlimited.source(kind, chosen)(lambda low, high: low)
+            smallest = unlimited.source(kind, chosen)(lambda numbers: 0)
             limit = f"the budget of {self._max_elements} elements" if self._max_elements else "the limits"
             return f"no {kind} size fits {limit}; a small one is {sizes_text(smallest)}"
         if self._subset([]) is None:

@@ -1,53 +1,24 @@
 """A set of sizes, compiled so that members are built without the solver."""
 
 import random
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from itertools import chain, islice, product
 
 from shapesmt.analysis.region import Region
+from shapesmt.sampling.choices import Choose, Reach, chooser, picker, reaches
 from shapesmt.sampling.group import Group, Pick
 from shapesmt.sampling.values import Values
 from shapesmt.smt import Solver, Undecided
 from shapesmt.smt.problem import Problem, connected, flatten, tighten
 from shapesmt.terms import MAX_SIZE, Bool, Formula, Var, term_of, variables_of
 
-# Gives an integer between two, both included. A lower one leads to a lower size.
-Choose = Callable[[int, int], int]
 Point = dict[Var, int]
 _PROBES, _ANCHORS = 12, 48
-# Past this many values, a uniform choice would hardly ever be a size that anyone uses.
-_WIDE = 1 << 20
-
-
-def chooser(rng: random.Random) -> Choose:
-    """Uniform half of the time, and otherwise uniform in the number of digits."""
-
-    def choose(low: int, high: int) -> int:
-        count = high - low + 1
-        if count <= 8 or (count <= _WIDE and rng.random() < 0.5):
-            return low + int(rng.random() * count)
-        share = rng.random() if count <= _WIDE else rng.random() ** 2
-        scale = min(count, int(2 * (count + 1) ** share))
-        return low + rng.randrange(scale // 2 - 1, scale)
-
-    return choose
 
 
 def lowest(variable: Var, values: Values) -> int:
     return 0
-
-
-def _chosen(choose: Choose) -> Pick:
-    """One choice for each dim, however often the search comes back to it."""
-    positions: dict[Var, int] = {}
-
-    def pick(variable: Var, values: Values) -> int:
-        if variable not in positions:
-            first = values.first_number
-            positions[variable] = choose(first, first + values.count - 1) - first
-        return positions[variable] % values.count
-
-    return pick
 
 
 class _Part:
@@ -59,6 +30,8 @@ class _Part:
         box = Problem({v: (span[0], span[-1]) for v, span in spans.items()}, tuple(formulas))
         self._region = Region(solver, box.constraints())
         self._spans = spans
+        self._reaches: list[Reach] = []
+        self.members = self._group.members
         first = self._group.search(lowest) or self._solved(self._region.smallest())
         self.anchors = [first] if first else []
         self._is_probed = not formulas
@@ -67,13 +40,14 @@ class _Part:
         return None if point is None else [point.get(v, self._spans[v][0]) for v in self.variables]
 
     def probe(self) -> None:
-        """Finds more anchors if random searches often give up."""
+        """Readies it for random draws, with more anchors if their searches often give up."""
         if self._is_probed:
             return
         self._is_probed, rng = True, random.Random(0)
+        self._reaches = reaches(self._group)
         choose, found, misses = chooser(rng), list(self.anchors), 0
         for _ in range(_PROBES):
-            point = self._group.search(_chosen(choose))
+            point = self._group.search(picker(choose, {}))
             found += [point] if point else []
             misses += point is None
             if misses > 1:
@@ -81,11 +55,15 @@ class _Part:
         for i in range(_ANCHORS if misses > 1 else 0):
             variable = self.variables[i % len(self.variables)]
             size, span = term_of(variable), self._spans[variable]
-            low = choose(span[0], span[-1])
+            low = span[choose(span)]
             with suppress(Undecided):
                 near = self._region.find(size >= low, size <= 2 * low + 8, quick=True)
                 found += [point] if (point := self._solved(near)) else []
         self.anchors = [list(point) for point in sorted(set(map(tuple, found)))]
+
+    def draw(self, choose: Choose) -> list[int]:
+        options = self._reaches
+        return self.member(picker(choose, options[choose(range(len(options)))] if options else {}))
 
     def member(self, pick: Pick) -> list[int]:
         if point := self._group.search(pick):
@@ -149,7 +127,16 @@ class Space:
         return point
 
     def draw(self, choose: Choose) -> Point:
-        return self.member(_chosen(choose))
+        point: Point = {}
+        for part in self._parts:
+            point.update(zip(part.variables, part.draw(choose), strict=True))
+        return point
+
+    def first(self, count: int) -> Iterator[Point]:
+        """So many members, or else all. Raises Undecided if they cannot be listed."""
+        variables = [variable for part in self._parts for variable in part.variables]
+        for rows in islice(product(*(islice(part.members(), count) for part in self._parts)), count):
+            yield dict(zip(variables, chain.from_iterable(rows), strict=True))
 
     def near(self, target: Mapping[Var, int], *, above: Var | None = None) -> Point:
         """Each dim takes its greatest value up to the target; `above` takes its least from there on."""

@@ -2,48 +2,70 @@
 
 import random
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from functools import cache
+from typing import Any
 
 import torch
 
-from shapesmt.sampling.inputs import InputType, input_types
+from shapesmt.errors import SpecError
+from shapesmt.sampling.inputs import InputType, Ranges, arranged, input_types, share_of_true
 from shapesmt.spec.constraints import Constraints
-from shapesmt.spec.dtypes import category
-from shapesmt.terms import evaluate
-
-if TYPE_CHECKING:
-    from shapesmt.frontends.pytorch.call import ExportCall
+from shapesmt.spec.dtypes import QUANTIZED, category
+from shapesmt.spec.supply import Arguments
+from shapesmt.spec.tensor import TensorType
 
 
-def tensors_at(constraints: Constraints, sizes: Mapping[str, int], rng: random.Random) -> dict[str, Any]:
-    generator = torch.Generator().manual_seed(rng.getrandbits(63))
-    return {name: tensor_of(x, generator) for name, x in input_types(constraints, sizes).items()}
+def objection(x: TensorType | InputType) -> str:
+    """Why there is no such tensor; empty if there is."""
+    if x.dtype in QUANTIZED or not isinstance(getattr(torch, x.dtype, None), torch.dtype):
+        return f"torch has no plain tensors of {x.dtype}"
+    return "" if _is_present(x.device) else f"torch finds no {x.device} device here"
+
+
+@cache
+def _is_present(device: str) -> bool:
+    try:
+        torch.empty(1, device=device)
+    except RuntimeError, AssertionError, ImportError:
+        return False
+    return True
+
+
+def tensors_at(
+    constraints: Constraints, sizes: Mapping[str, Any], rng: random.Random, ranges: Ranges | None = None
+) -> dict[str, Any]:
+    return {name: tensor_of(x, rng) for name, x in input_types(constraints, sizes, rng, ranges).items()}
 
 
 def arguments_at(
-    call: ExportCall, constraints: Constraints, sizes: Mapping[str, int], rng: random.Random
-) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    call: Any, constraints: Constraints, sizes: Mapping[str, Any], rng: random.Random
+) -> Arguments:
     """`(args, kwargs)` for the model."""
-    tensors = tensors_at(constraints, sizes, rng)
-    point = {dim.var: sizes[name] for name, dim in call.dims.items()}
-    return call.with_inputs(
-        lambda given: tensors[given.name] if given.name in tensors else evaluate(given.sizes[0], point)
-    )
+    return arranged(constraints, sizes, tensors_at(constraints, sizes, rng))
 
 
-def tensor_of(x: InputType, generator: Any) -> Any:
-    memory = _elements(x, generator).to(x.device, getattr(torch, x.dtype))
+def tensor_of(x: InputType, rng: random.Random) -> Any:
+    if cause := objection(x):
+        raise SpecError(cause)
+    memory = _elements(x, rng)
+    for offset, end in x.ends(rng).items():
+        memory[offset] = end
+    memory = memory.to(x.device, getattr(torch, x.dtype))
     tensor = memory.view(x.shape) if x.strides is None else memory.as_strided(x.shape, x.strides)
     return tensor.detach().requires_grad_(x.requires_grad)
 
 
-def _elements(x: InputType, generator: Any) -> Any:
-    match category(x.dtype):
-        case 0:
-            return torch.rand(x.span, generator=generator) < torch.rand((), generator=generator) * 1.4 - 0.2
-        case 1:
-            low, high = x.values
-            return torch.randint(low, min(high + 1, 2**63 - 1), (x.span,), generator=generator)
-        case 2:
-            return torch.randn(x.span, generator=generator, dtype=torch.float32)
-    return torch.randn(x.span, generator=generator, dtype=torch.complex64)
+def _elements(x: InputType, rng: random.Random) -> Any:
+    kind, generator = category(x.dtype), torch.Generator().manual_seed(rng.getrandbits(63))
+    floats = torch.float64 if x.dtype == "float64" else torch.float32
+    memory = torch.empty(
+        x.span, dtype=[torch.int64, torch.int64, floats, torch.complex128][kind], device="cpu"
+    )
+    if x.values and kind < 2:
+        low, end = x.values[0], x.values[1] + 1
+        return memory.random_(low, end if end < 2**63 else None, generator=generator)
+    if x.values:
+        return memory.uniform_(*x.values, generator=generator)
+    if kind == 0:
+        return memory.bernoulli_(share_of_true(rng), generator=generator)
+    return memory.normal_(generator=generator)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from math import gcd
 
 Runs = list[range]
-_MAX_RUNS = 64
+_MAX_RUNS, _MAX_POINTS = 64, 8_192
 _LISTED = 64
 
 
@@ -46,20 +46,26 @@ def united(runs: Runs, whole: range) -> Runs:
             merged[-1] = range(last.start, run.stop, last.step)
         else:
             merged.append(run)
-    return merged if len(merged) <= _MAX_RUNS else [whole]
+    is_few = len(merged) <= _MAX_RUNS or sum(map(len, merged)) <= 2 * len(merged) <= _MAX_POINTS
+    return merged if is_few else [whole]
 
 
 class Values:
     """Ascending values, by position. Where runs overlap, a value can have several positions."""
 
-    def __init__(self, runs: Sequence[Sequence[int]]) -> None:
+    def __init__(self, runs: Sequence[Sequence[int]], unit: int = 1) -> None:
+        """`unit` is the step of the dim's values, whatever the other dims are."""
         self.count = sum(map(len, runs))
-        if len(runs) > 1 and self.count <= _LISTED:
+        if len(runs) > 1 and self.count <= max(_LISTED, 2 * len(runs)):
             runs = [sorted({value for run in runs for value in run})]
             self.count = len(runs[0])
         self._runs = runs
-        # Counting a progression from zero lets a value keep its number when an earlier dim moves its start.
-        self.first_number = runs[0][0] // runs[0].step if runs and isinstance(runs[0], range) else 0
+        # A number for each position. A value keeps its number when an earlier dim shrinks and so moves the
+        # start or the step, which lets a failure that needs this value survive.
+        first = runs[0][0] // unit if self.count else 0
+        is_progression = len(runs) == 1 and isinstance(runs[0], range) and self.count > 1
+        step = (runs[0][1] - runs[0][0]) // unit if is_progression else 1
+        self.numbers = range(first, first + self.count * step, step)
 
     def __getitem__(self, position: int) -> int:
         runs = self._runs

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from shapesmt.errors import Origin, SpecError
+from shapesmt.spec.supply import Supply
 from shapesmt.spec.tensor import TensorType
 from shapesmt.terms import MAX_SIZE, Bool, Int, Label, Var, any_of, both, implies, term_of, variable, within
 
@@ -184,6 +185,7 @@ class Constraints:
     # As they were declared. `tensors` has each name's last value, which after `x = f(x)` is another.
     inputs: dict[str, Cases[TensorType]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    supply: Supply = field(default_factory=Supply, compare=False)
 
     def variables(self) -> list[Var]:
         return [dim.var for dim in self.dims.values()] + [outcome.var for outcome in self.outcomes]

@@ -55,6 +55,8 @@ def _follow(
     prefix, recorder.module = f"{label}_" * bool(label), label
     inputs, payloads = Inputs(program, recorder, prefix), Payloads(container, name)
     inputs.declare(overrides)
+    if not label:
+        recorder.constraints.supply.arrange = inputs.arranged
     try:
         values = inputs.values()
         inputs.check_ranges()

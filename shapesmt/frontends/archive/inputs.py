@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 from shapesmt.errors import LimitError, SpecError
+from shapesmt.frontends.archive.nesting import nested
 from shapesmt.frontends.archive.paths import SOURCE, Path, input_paths, path_in
 from shapesmt.frontends.archive.places import printable
 from shapesmt.frontends.archive.recorder import Recorder
@@ -17,10 +18,12 @@ from shapesmt.rules.exact import exactly
 from shapesmt.rules.layouts import layout_of
 from shapesmt.rules.strides import dense_strides
 from shapesmt.spec.constraints import Cases, DimDeclaration, Extent, is_reserved
+from shapesmt.spec.supply import Arguments
 from shapesmt.spec.tensor import TensorType
 from shapesmt.spec.tracing import may_fail_if, size, unknown
 from shapesmt.terms import (
     Bool,
+    Evaluator,
     Int,
     Term,
     negate,
@@ -157,6 +160,18 @@ class Inputs:
                 if isinstance(given.value, TensorMeta):
                     self._recorder.name(name, value, is_input=True)
         return found
+
+    def arranged(self, tensors: Mapping[str, Any], value: Evaluator) -> Arguments:
+        """`(args, kwargs)` for the loaded program, around these tensors."""
+
+        def leaf(name: str, given: UserInput) -> Any:
+            if isinstance(given.value, int | str):
+                return value(self._parsed(given.value))
+            if given.ref and name not in tensors:
+                raise SpecError(f"the input {name} is of a kind that cannot be made", self._origin)
+            return tensors[name] if given.ref else given.constant
+
+        return nested(self._program, [*map(leaf, self._names, self._program.user_inputs, strict=True)])
 
     def _size(self, name: str, text: int | str) -> Int:
         if (parsed := self._parsed(text)) is None:

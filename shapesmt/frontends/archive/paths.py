@@ -38,11 +38,11 @@ def _leaves(tree: Any, path: Path, fields: dict[str, list[str]]) -> Iterator[Pat
         yield path
         return
     children = tree["children_spec"]
-    for key, child in zip(_keys(tree["context"], len(children), fields), children, strict=True):
+    for key, child in zip(keys_of(tree["context"], len(children), fields), children, strict=True):
         yield from _leaves(child, (*path, str(key)), fields)
 
 
-def _keys(context: Any, count: int, fields: dict[str, list[str]]) -> Any:
+def keys_of(context: Any, count: int, fields: dict[str, list[str]]) -> Any:
     """A named tuple stores its type, a dict its keys, and a dataclass its fields and those that are None."""
     try:
         keys = fields.get(context) or json.loads(context)

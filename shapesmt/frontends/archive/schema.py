@@ -73,6 +73,8 @@ class UserInput(NamedTuple):
 
     ref: Ref | None
     value: TensorMeta | int | str | None
+    # What an input without a `ref` was fixed to.
+    constant: Any = None
 
 
 class Stored(NamedTuple):
@@ -227,7 +229,7 @@ def tensor_meta(meta: Any) -> TensorMeta:
 def _user_input(spec: Any, graph: Any) -> UserInput:
     kind, value = _only(spec["arg"])
     if not isinstance(ref := _argument(kind, value), Ref):
-        return UserInput(None, None)
+        return UserInput(None, None, ref)
     if kind == "as_tensor":
         return UserInput(ref, tensor_meta(graph["tensor_values"][ref.name]))
     return UserInput(ref, _size(graph["sym_int_values"][ref.name]) if kind == "as_sym_int" else None)
@@ -253,7 +255,9 @@ def program_of(saved: Any) -> Program:
             stored.append(Stored(ref, checked(spec[_STORED[kind]], str), meta))
         elif kind in ("user_input", "constant_input"):
             user_inputs.append(
-                _user_input(spec, module["graph"]) if kind == "user_input" else UserInput(None, None)
+                _user_input(spec, module["graph"])
+                if kind == "user_input"
+                else UserInput(None, None, _argument(*_only(spec["value"])))
             )
     kinds = [_only(spec)[0] for spec in signature["output_specs"]]
     if len(kinds) != len(graph.outputs) or len(signature["input_specs"]) != len(graph.inputs):

@@ -20,6 +20,7 @@ from shapesmt.rules.signatures import describe
 from shapesmt.spec.builder import Builder
 from shapesmt.spec.constraints import DimDeclaration, Extent
 from shapesmt.spec.dtypes import DEFAULT
+from shapesmt.spec.supply import Arguments
 from shapesmt.spec.tensor import TensorType
 from shapesmt.terms import MAX_SIZE, term_of, variable
 
@@ -167,6 +168,10 @@ def _outline(value: Any) -> str:
     return "{" + ", ".join(f"{key!r}: {_outline(child)}" for key, child in children.items()) + "}"
 
 
+def _signature(function: Callable[..., Any]) -> inspect.Signature:
+    return inspect.signature(getattr(function, "forward", function))
+
+
 def named_arguments(
     function: Callable[..., Any] | None, args: Sequence[Any], kwargs: Mapping[str, Any]
 ) -> dict[str, Any]:
@@ -177,7 +182,7 @@ def named_arguments(
     if function is None:
         return {**{f"arg{i}": value for i, value in enumerate(args)}, **kwargs}
     try:
-        return dict(inspect.signature(getattr(function, "forward", function)).bind(*args, **kwargs).arguments)
+        return dict(_signature(function).bind(*args, **kwargs).arguments)
     except TypeError as error:
         raise SpecError(f"the example inputs do not fit the function: {error}") from None
 
@@ -206,6 +211,16 @@ class Binder:
             self._inputs, iter([self._declare(*leaf) for leaf in self._leaves])
         )
         return bound
+
+    def arranged(
+        self, tensors: Mapping[str, Any], function: Callable[..., Any] | None, positional: int
+    ) -> Arguments:
+        """`(args, kwargs)` like the examples, around these tensors."""
+        named = self._replaced(self._inputs, (tensors[name] for _, name, _ in self._leaves))
+        if function is None:
+            return tuple(named.pop(f"arg{i}") for i in range(positional)), named
+        bound = inspect.BoundArguments(_signature(function), named)
+        return bound.args, bound.kwargs
 
     def _mismatch(self, path: str, problem: str) -> SpecError:
         return SpecError(f"{path} {problem}\nexpected this structure: {_outline(self._inputs)}")

@@ -20,7 +20,8 @@ from shapesmt.frontends.pytorch.outline import misfit
 from shapesmt.frontends.text import short_path
 from shapesmt.smt import Deadline
 from shapesmt.spec.constraints import DimDeclaration
-from shapesmt.terms import Int, evaluate
+from shapesmt.spec.supply import Arguments
+from shapesmt.terms import Evaluator, Int, evaluate
 
 # Runs patch torch and put back global state, so those of two threads must not overlap.
 _one_at_a_time = threading.RLock()
@@ -179,6 +180,16 @@ class ExportCall:
         leaves = [made[id(given)] if given else leaf for given, leaf in zip(self.leaves, flat, strict=True)]
         rebuilt: tuple[tuple[Any, ...], dict[str, Any]] = private.tree_unflatten(leaves, structure)
         return rebuilt
+
+    def arranged(self, tensors: Mapping[str, Any], value: Evaluator) -> Arguments:
+        """`(args, kwargs)` around these tensors, which go by the inputs' names."""
+        return self.with_inputs(
+            lambda given: (
+                tensors[given.name]
+                if given.name in tensors
+                else _resized(given.example, [*map(value, given.sizes)])
+            )
+        )
 
     def inputs_at(self, sizes: Mapping[str, int]) -> tuple[tuple[Any, ...], dict[str, Any]]:
         """Copies of the examples, repeated or cut to these values of the dims."""

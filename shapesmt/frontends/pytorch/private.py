@@ -1,5 +1,6 @@
 """Every use of torch's private API."""
 
+import json
 import sys
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
@@ -141,3 +142,15 @@ def wrapped_op_name(function: Any) -> str:
 def uncompiled() -> AbstractContextManager[None]:
     """What `torch.compile` has already wrapped runs as plain Python."""
     return torch.compiler.set_stance("force_eager") if "torch._dynamo" in sys.modules else nullcontext()
+
+
+def registered_container(name: str, context: Any, children: list[Any]) -> Any:
+    """A container as an archive describes it, if its type is registered in this process; or else None."""
+    types = _pytree.SERIALIZED_TYPE_TO_PYTHON_TYPE
+    if name == "collections.namedtuple":
+        return types[context](*children) if context in types else None
+    if name not in types:
+        return None
+    # torch's own reader would import the modules that the archive names.
+    read = _pytree.SUPPORTED_SERIALIZED_TYPES[types[name]].from_dumpable_context or json.loads
+    return _pytree.SUPPORTED_NODES[types[name]].unflatten_fn(children, read(context))

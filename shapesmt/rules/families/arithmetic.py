@@ -7,6 +7,7 @@ from shapesmt.rules.arguments import needs_dtype
 from shapesmt.rules.broadcasting import Operand, broadcast, result_dtype
 from shapesmt.rules.families.binary import needs_one_dtype, needs_tensor
 from shapesmt.rules.families.pointwise import Constant, computable, elementwise, fits, like
+from shapesmt.rules.indices import expect_range
 from shapesmt.rules.layouts import result_of
 from shapesmt.rules.mutation import in_place, written
 from shapesmt.rules.registry import overloads, rule
@@ -94,6 +95,7 @@ def _check_divisor(divisor: Operand, result: TensorType) -> None:
     smallest, largest = INTEGER_RANGES[result.dtype]
     period, empty = largest - smallest + 1, result.numel() == 0
     if isinstance(divisor, TensorType):
+        expect_range(divisor, 1, None)
         if divisor.values is not None:
             low, high, _ = divisor.values
             is_safe = low is not None and either(low > 0, high is not None and high < 0)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from shapesmt.rules.arguments import needs_dtype, needs_rank, needs_shape, same_dtype, without_axis
 from shapesmt.rules.broadcasting import result_dtype
-from shapesmt.rules.indices import check_range
+from shapesmt.rules.indices import check_range, expect_range
 from shapesmt.rules.layouts import result_of
 from shapesmt.rules.loss_reduction import Legacy, chosen, numbered, reduced
 from shapesmt.rules.registry import rule
@@ -25,6 +25,7 @@ def _class_axis(input: TensorType) -> int:
 def _check_classes(target: TensorType, classes: Int, ignored: Int) -> None:
     unused = target.numel() == 0
     if target.values is None:
+        expect_range(target, 0, classes - 1)
         may_fail_if(both(classes == 0, negate(unused)), "{op} has no classes, so it must ignore every target")
         return
     low, high, attained = target.values

@@ -7,7 +7,7 @@ from functools import reduce
 from shapesmt.rules.arguments import needs_rank, needs_shape, storable
 from shapesmt.rules.broadcasting import broadcast_into
 from shapesmt.rules.families.views import transpose
-from shapesmt.rules.indices import BatchSizes, check_range
+from shapesmt.rules.indices import BatchSizes, check_range, expect_range
 from shapesmt.rules.layouts import result_of
 from shapesmt.rules.registry import rule
 from shapesmt.spec.arithmetic import Number
@@ -69,6 +69,7 @@ def pack_padded_sequence(
 
 def _range_of_lengths(lengths: TensorType, steps: Int, batch: Int) -> tuple[Int, Int]:
     if lengths.values is None:
+        expect_range(lengths, steps, steps)  # equal lengths are sorted too
         return 1, steps
     low, high, _ = lengths.values
     too_long = "the lengths of {op} are computed, and may exceed the input's, which torch does not check"
