@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from shapesmt import ops, strategies
     from shapesmt.api import Spec, diff, explain, from_torch, load
+    from shapesmt.deduce import deduce_dtypes
     from shapesmt.errors import SpecError
     from shapesmt.frontends.python.binding import dynamic_dim
     from shapesmt.frontends.python.custom_ops import op, require
@@ -17,14 +18,15 @@ if TYPE_CHECKING:
     from shapesmt.smt import Undecided
 
 __all__ = [
-    "Axes", "Choice", "Dim", "Report", "Spec", "SpecError", "Tensor", "TensorType", "Undecided", "diff",
-    "dims", "dynamic_dim", "explain", "from_torch", "load", "maximum", "minimum", "op", "ops", "require",
-    "strategies", "where",
+    "Axes", "Choice", "Dim", "Report", "Spec", "SpecError", "Tensor", "TensorType", "Undecided",
+    "deduce_dtypes", "diff", "dims", "dynamic_dim", "explain", "from_torch", "load", "maximum", "minimum",
+    "op", "ops", "require", "strategies", "where",
 ]  # fmt: skip
 
 # Each name is imported on first use. One that is not listed here is a module of this package.
 _NAMES_IN = {
     "api": "Spec diff explain from_torch load",
+    "deduce": "deduce_dtypes",
     "errors": "SpecError",
     "frontends.python.binding": "dynamic_dim",
     "frontends.python.custom_ops": "op require",

@@ -16,6 +16,7 @@ _EXIT_ON_CLOSED_PIPE = 141
 _COMMANDS = [
     "check",
     "diff",
+    "dtypes",
     "explain",
     "ops",
     "sample",

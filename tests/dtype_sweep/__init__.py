@@ -1,0 +1,1 @@
+"""Deduced dtypes, held against the type checker of onnx."""
