@@ -32,7 +32,12 @@ def _given(context: click.Context, parameter: click.Parameter, values: Sequence[
 @click.option("--intermediates", is_flag=True, help="Show every value, not only the inputs and outputs.")
 @click.option("--function", metavar="NAME", help="Take one of the model's functions, not its graph.")
 @click.option(
-    "--dtype", "given", multiple=True, callback=_given, metavar="NAME=DTYPE", help="Fix a value's dtype. Repeatable."
+    "--dtype",
+    "given",
+    multiple=True,
+    callback=_given,
+    metavar="NAME=DTYPE",
+    help="Fix a value's dtype. Repeatable.",
 )
 @text_or_json
 def dtypes(

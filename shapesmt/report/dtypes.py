@@ -123,6 +123,6 @@ def _by_message(reasons: list[Reason]) -> dict[str, list[str]]:
 
 
 def _wrapped(page: Page, text: str, indent: int) -> None:
-    margins = {"initial_indent": " " * indent, "subsequent_indent": " " * (indent + 5)}
-    for line in textwrap.wrap(text, _WIDTH, break_long_words=False, break_on_hyphens=False, **margins):
-        page.line(line)
+    lines = textwrap.wrap(text, _WIDTH - indent - 2, break_long_words=False, break_on_hyphens=False)
+    for number, line in enumerate(lines):
+        page.line(" " * (indent + 2 * bool(number)) + line)

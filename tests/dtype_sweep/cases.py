@@ -23,7 +23,9 @@ def torch_lib_functions():
     import onnxscript
     from onnxscript.function_libs.torch_lib import ops
 
-    modules = [importlib.import_module(f"{ops.__name__}.{m.name}") for m in pkgutil.iter_modules(ops.__path__)]
+    modules = [
+        importlib.import_module(f"{ops.__name__}.{m.name}") for m in pkgutil.iter_modules(ops.__path__)
+    ]
     found = [value for module in modules for value in vars(module).values()]
     return {function.name: function for function in found if isinstance(function, onnxscript.OnnxFunction)}
 
@@ -36,7 +38,9 @@ def single_nodes(schemas):
             continue
         most = min(schema.max_input, len(schema.inputs) + 1), min(schema.max_output, len(schema.outputs) + 1)
         for counts in dict.fromkeys([(schema.min_input, max(schema.min_output, 1)), most]):
-            names = [[f"{letter}{i}" for i in range(count)] for letter, count in zip("xy", counts, strict=True)]
+            names = [
+                [f"{letter}{i}" for i in range(count)] for letter, count in zip("xy", counts, strict=True)
+            ]
             attributes = {name: _FILLERS[int(kind)] for name, kind in required.items()}
             node = helper.make_node(schema.name, *names, domain=schema.domain, **attributes)
             ends = [[onnx.ValueInfoProto(name=name) for name in side] for side in names]

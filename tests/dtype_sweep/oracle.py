@@ -12,7 +12,9 @@ from shapesmt import deduce_dtypes
 from shapesmt.frontends.onnx.element_types import CODES, name_of
 
 DTYPES = list(CODES)
-CONTAINERS = [kind.format(dtype) for kind in ("seq({})", "optional({})", "optional(seq({}))") for dtype in DTYPES]
+CONTAINERS = [
+    kind.format(dtype) for kind in ("seq({})", "optional({})", "optional(seq({}))") for dtype in DTYPES
+]
 # Where no container is allowed, these stand for the rest.
 SOME_CONTAINERS = ["seq(float32)", "seq(int64)", "optional(float32)", "optional(seq(float32))"]
 
@@ -75,7 +77,9 @@ class Checker:
         self._model = without_types(model)
         self._inputs = [value for value in self._model.graph.input if value.name in names]
         self._shapes = [
-            onnx.TensorShapeProto(dim=v.type.tensor_type.shape.dim) if v.type.tensor_type.HasField("shape") else None
+            onnx.TensorShapeProto(dim=v.type.tensor_type.shape.dim)
+            if v.type.tensor_type.HasField("shape")
+            else None
             for v in self._inputs
         ]
 
@@ -108,21 +112,26 @@ def allows(report, pairs):
         if name not in report.variables[variable] or chosen.setdefault(variable, name) != name:
             return False
     return report.verdict != "conflict" and all(
-        len({_part(same, chosen[v]) for v in variables if v in chosen}) <= 1 for same, variables in report.relations
+        len({_part(same, chosen[v]) for v in variables if v in chosen}) <= 1
+        for same, variables in report.relations
     )
 
 
 def assignments(report, most):
-    """All, if they are no more than `most`. Otherwise those allowed, and each change of one value or variable."""
+    """All, if no more than `most`. Otherwise allowed ones, and each change of one value or variable."""
     variables = list(report.inputs.values())
     has_containers = any("(" in name for v in variables for name in report.variables[v] or ["("])
-    allowed = sorted({name for variable in variables for name in report.variables[variable] if "map(" in name})
+    allowed = sorted(
+        {name for variable in variables for name in report.variables[variable] if "map(" in name}
+    )
     types = DTYPES + (CONTAINERS if has_containers else SOME_CONTAINERS) + allowed[:8]
     if len(types) ** len(variables) <= most:
         return list(itertools.product(types, repeat=len(variables)))
     choices = {v: [name for name in types if name in report.variables[v]] for v in variables}
     stride = math.prod(map(len, choices.values())) // (20 * most) + 1
-    picks = itertools.islice(itertools.product(*choices.values()), 0, 20 * most * min(stride, 50), min(stride, 50))
+    picks = itertools.islice(
+        itertools.product(*choices.values()), 0, 20 * most * min(stride, 50), min(stride, 50)
+    )
     inside = [tuple(dict(zip(choices, pick, strict=True))[v] for v in variables) for pick in picks]
     inside = [each for each in inside if allows(report, zip(variables, each, strict=True))]
     found = inside[:: len(inside) // most + 1]

@@ -67,7 +67,9 @@ class Collector:
             variables[value] = problem.variable(scope.path, value.name or "")
         for value in graph.initializers.values():
             if value.const_value is not None and (variable := variables[value]) is not None:
-                problem.facts.append(Fact(Statement("initializer"), [variable], tensor(value.const_value.dtype)))
+                problem.facts.append(
+                    Fact(Statement("initializer"), [variable], tensor(value.const_value.dtype))
+                )
         for node in graph:
             try:
                 self._node(node, scope)
@@ -75,7 +77,9 @@ class Collector:
                 if error.origin is None:
                     error.cause = f"node `{scope.path}{label_of(node)}`: {error.cause}"
                 raise error.at(self._subject.places.origin(node)) from None
-        ends = Ends([variables[value] for value in graph.inputs], [self._use(v, scope) for v in graph.outputs])
+        ends = Ends(
+            [variables[value] for value in graph.inputs], [self._use(v, scope) for v in graph.outputs]
+        )
         if not is_called:
             # A caller can change no type that is written in a subgraph of a function.
             facts = problem.facts if scope.function is not None and scope.path else problem.claims
@@ -101,7 +105,8 @@ class Collector:
         if signature is None and (callee := self._subject.functions.get(node.op_identifier())) is not None:
             return self._call(site, callee)
         site.outputs = [
-            None if value.name == "" and not value.uses() else self._use(value, scope) for value in node.outputs
+            None if value.name == "" and not value.uses() else self._use(value, scope)
+            for value in node.outputs
         ]
         given = {name: found for name in node.attributes if (found := site.attribute(name))}
         graphs = {
@@ -115,14 +120,18 @@ class Collector:
             name, opset = full_name_of(*node.op_identifier()), f" at opset {version}" * (domain in _NEWEST)
             return site.unknown(f"{name} has no schema{opset}, and no function defines it")
         if version > _NEWEST.get(domain, version):
-            return site.unknown(f"opset {version} is newer than the installed onnx, which ends at {_NEWEST[domain]}")
+            return site.unknown(
+                f"opset {version} is newer than the installed onnx, which ends at {_NEWEST[domain]}"
+            )
         _check_form(site, signature, given)
         self._apply(site, version, graphs)
 
     def _apply(self, site: Site, version: int, graphs: dict[str, Ends]) -> None:
         node, values, facts = site.node, site.inputs + site.outputs, self.problem.facts
         is_settled = True
-        for positions, types in groups_of(node.op_type, version, node.domain, len(site.inputs), len(site.outputs)):
+        for positions, types in groups_of(
+            node.op_type, version, node.domain, len(site.inputs), len(site.outputs)
+        ):
             if variables := [variable for i in positions if (variable := values[i]) is not None]:
                 facts.append(Fact(site, variables, types))
                 if variables[0] not in site.inputs and types.bit_count() > 1:
@@ -148,7 +157,10 @@ class Collector:
 
     def _call(self, site: Site, callee: ir.Function) -> None:
         node, caller = site.node, site.scope
-        for what, given, most in ("inputs", node.inputs, callee.inputs), ("outputs", node.outputs, callee.outputs):
+        for what, given, most in (
+            ("inputs", node.inputs, callee.inputs),
+            ("outputs", node.outputs, callee.outputs),
+        ):
             if len(given) > len(most):
                 raise SpecError(f"the function `{callee.name}` has {len(most)} {what}, not {len(given)}")
         attributes: dict[str, Bound | Open] = {}

@@ -41,7 +41,9 @@ class Deduction:
         self.has_given_dtypes = bool(given)
         self._problem, self._wording = problem, Wording(subject, problem)
         # Older models list their weights among their inputs.
-        inputs = {v.name or "": x for v, x in zip(body.inputs, ends.inputs, strict=True) if not v.is_initializer()}
+        inputs = {
+            v.name or "": x for v, x in zip(body.inputs, ends.inputs, strict=True) if not v.is_initializer()
+        }
         outputs = {v.name or "": x for v, x in zip(body.outputs, ends.outputs, strict=True)}
         others = self._other_values({*ends.outputs, *inputs.values()}) if intermediates or given else {}
         attributes = {f"@{name}": variable for name, variable in problem.attributes.items()}
@@ -113,7 +115,13 @@ class Deduction:
     @cached_property
     def _by_name(self) -> dict[str, str]:
         attributes = {f"@{name}": variable for name, variable in self.attributes.items()}
-        return {name: name for name in self.variables} | attributes | self.intermediates | self.outputs | self.inputs
+        return (
+            {name: name for name in self.variables}
+            | attributes
+            | self.intermediates
+            | self.outputs
+            | self.inputs
+        )
 
     def _types(self, name: str) -> TypeSet:
         return self._solution.types_of(self._members[name][0])
@@ -140,11 +148,15 @@ class Deduction:
     def _given(self, given: Given, values: Mapping[str, int | None]) -> Iterable[Fact[Cause]]:
         for name, choice in given.items():
             if (variable := values.get(name)) is None:
-                raise SpecError(f"there is no value `{name}`{did_you_mean(str(name), values)}", Origin(self.file))
+                raise SpecError(
+                    f"there is no value `{name}`{did_you_mean(str(name), values)}", Origin(self.file)
+                )
             dtypes = [*choice] if isinstance(choice, Iterable) and not isinstance(choice, str) else [choice]
             for dtype in dtypes:
                 if dtype not in typesets.BY_NAME:
-                    cause = f"{dtype!r} is not the name of a dtype{did_you_mean(str(dtype), typesets.BY_NAME)}"
+                    cause = (
+                        f"{dtype!r} is not the name of a dtype{did_you_mean(str(dtype), typesets.BY_NAME)}"
+                    )
                     raise SpecError(cause, Origin(self.file))
             yield Fact(Statement("given"), [variable], typesets.named(dtypes))
 

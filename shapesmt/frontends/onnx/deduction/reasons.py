@@ -11,7 +11,11 @@ from shapesmt.frontends.onnx.deduction.typesets import ANY, Tie, text_of
 from shapesmt.frontends.onnx.places import label_of
 
 _MOST_NAMES = 6
-_STATEMENTS = {"initializer": "the initializer {} is {}", "declared": "{} is declared as {}", "given": "{} is given as {}"}
+_STATEMENTS = {
+    "initializer": "the initializer {} is {}",
+    "declared": "{} is declared as {}",
+    "given": "{} is given as {}",
+}
 _TIES = {
     Tie.TYPE: "one type",
     Tie.CONTENT: "one type, apart from being optional",
@@ -59,7 +63,11 @@ class Wording:
         names, types = self._names(fact), text_of(fact.types)
         if not isinstance(fact.cause, Site):
             return _STATEMENTS[fact.cause.kind].format(names, types)
-        verb = "makes {} {}" if fact.variables[0] in fact.cause.outputs and fact.types.bit_count() == 1 else "limits {} to {}"
+        verb = (
+            "makes {} {}"
+            if fact.variables[0] in fact.cause.outputs and fact.types.bit_count() == 1
+            else "limits {} to {}"
+        )
         return f"{fact.cause.node.op_type} {verb.format(names, types)}"
 
     def _tie(self, fact: Fact[Cause]) -> str:
@@ -72,6 +80,8 @@ class Wording:
         path = ""
         if isinstance(site := fact.cause, Site):
             values, path = [*site.node.inputs, *site.node.outputs], site.scope.path
-            own = {x: v.name for x, v in zip(site.inputs + site.outputs, values, strict=True) if v is not None}
+            own = {
+                x: v.name for x, v in zip(site.inputs + site.outputs, values, strict=True) if v is not None
+            }
         names = [own.get(x) or "".join(self._problem.names[x]).removeprefix(path) for x in fact.variables]
         return listed([f"`{name}`" for name in dict.fromkeys(names)])

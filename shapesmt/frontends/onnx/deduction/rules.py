@@ -7,7 +7,15 @@ import onnx_ir as ir
 
 from shapesmt.errors import SpecError
 from shapesmt.frontends.onnx.deduction.sites import Open, Site
-from shapesmt.frontends.onnx.deduction.typesets import BY_NAME, TENSORS, Tie, named, of_type, tensor, TENSORS_AND_SEQUENCES
+from shapesmt.frontends.onnx.deduction.typesets import (
+    BY_NAME,
+    TENSORS,
+    TENSORS_AND_SEQUENCES,
+    Tie,
+    named,
+    of_type,
+    tensor,
+)
 from shapesmt.frontends.onnx.element_types import name_of
 
 type Rule = Callable[[Site], None]
@@ -17,7 +25,7 @@ _WITHOUT_MEAN = named(["bool", "string", "complex64", "complex128"])
 
 
 def follow_attribute(site: Site, name: str, variable: int | None) -> bool:
-    """Gives the variable the dtype that an attribute names, or that its tensor has. False if there is none."""
+    """Gives the variable the dtype that an attribute names or holds. False if there is no such attribute."""
     found = site.attribute(name)
     if isinstance(found, Open):
         site.tie([site.variable_of(found), variable], types=TENSORS)

@@ -1,7 +1,7 @@
 """Solving facts about types: a union-find for each kind of tie, with a set of types at each root.
 
-The ties are nested equivalences, so their classes form a tree. A class allows what all classes below it allow,
-and a value may have what all classes above it allow. No search is needed, and the answer is exact.
+The ties are nested equivalences, so their classes form a tree. A class allows what all those below it
+allow, and a value may have what all those above it allow. No search is needed, and the answer is exact.
 """
 
 from bisect import bisect_right
@@ -21,7 +21,7 @@ class Fact[Cause](NamedTuple):
 
 
 class Classes:
-    """Takes facts one by one, and can take them back. Variable v has the cell `v + i*count` for the ith tie."""
+    """Takes facts one by one, and can take them back. Under the ith tie, v has the cell `v + i*count`."""
 
     def __init__(self, count: int, ties: Iterable[Tie]) -> None:
         self.ties = sorted({Tie.TYPE, *ties})
@@ -118,7 +118,7 @@ class Solution[Cause]:
         return types
 
     def class_of(self, variable: int) -> tuple[int, int]:
-        """Equal for variables that must have one type, such as a tensor put into a sequence and one taken out."""
+        """Equal for variables that must have one type, like a tensor put in a sequence and one taken out."""
         loosest, kind = loosest_tie(self.types_of(variable))
         layer = bisect_right(self.classes.ties, loosest) - 1
         return self.classes.roots(variable)[layer], kind if layer else 0

@@ -37,4 +37,6 @@ def _maps(graph: onnx.GraphProto) -> list[tuple[onnx.ValueInfoProto, str]]:
 
 def _sparse_constants(graph: onnx.GraphProto) -> list[onnx.AttributeProto]:
     constants = [node for node in graph.node if node.op_type == "Constant"]
-    return [attribute for node in constants for attribute in node.attribute if attribute.name == "sparse_value"]
+    return [
+        attribute for node in constants for attribute in node.attribute if attribute.name == "sparse_value"
+    ]

@@ -8,8 +8,8 @@ import onnx
 import onnx_ir as ir
 
 from shapesmt.errors import Origin, SpecError, did_you_mean
-from shapesmt.frontends.onnx.loading import Loaded, read_model, read_proto
 from shapesmt.frontends.onnx.deduction.stand_ins import readable
+from shapesmt.frontends.onnx.loading import Loaded, read_model, read_proto
 from shapesmt.frontends.onnx.places import Places
 
 type Functions = dict[ir.OperatorIdentifier, ir.Function]
@@ -24,7 +24,9 @@ class Subject(NamedTuple):
     definitions: dict[ir.Function, Origin]
 
 
-def subject_of(source: object, function: str | None, functions: Iterable[object], opset: int | None) -> Subject:
+def subject_of(
+    source: object, function: str | None, functions: Iterable[object], opset: int | None
+) -> Subject:
     newest = onnx.defs.onnx_opset_version()
     if opset is not None and not (isinstance(opset, int) and 1 <= opset <= newest):
         raise SpecError(f"opset must be a number from 1 to {newest}, not {opset!r}")
