@@ -7,6 +7,7 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -30,6 +31,10 @@ from shapesmt.spec.constraints import Constraints
 if TYPE_CHECKING:
     from shapesmt.frontends.logs.records import ExportLog
     from shapesmt.frontends.pytorch.call import ExportCall
+    from shapesmt.fuzzing.choosing import Real
+    from shapesmt.fuzzing.records import Data
+    from shapesmt.fuzzing.report import FuzzReport
+    from shapesmt.fuzzing.target import Target
     from shapesmt.sampling import Sampler
 
 DEFAULT_TIMEOUT = 60.0
@@ -58,6 +63,7 @@ class Spec:
             )
         self._constraints = constraints or Constraints(caller().file, "python")
         self._log, self._call = log, call
+        self._loaded = files.Loaded("log" if log else "spec" if self._constraints.text else None)
         self._loaded_requirements = len(self._constraints.requirements)
         self._builder = Builder(self._constraints)
         self.ops = Ops(self._builder)
@@ -183,6 +189,50 @@ class Spec:
 
         return Sampler(self._constraints, Solver(_deadline(timeout)))
 
+    def fuzz(
+        self,
+        real: Real = None,
+        *,
+        runs: int = 100,
+        seed: int = 0,
+        max_elements: int = 1 << 22,
+        export: bool | None = None,
+        timeout: float | Deadline = DEFAULT_TIMEOUT,
+    ) -> FuzzReport:
+        """Runs the real thing at boundary and random sizes, and compares each run with the prediction.
+
+        `real` is a function to run instead, or a dict of the real functions for a spec's declared ops.
+        """
+        from shapesmt.fuzzing.campaign import Campaign, Settings
+
+        with self._working(timeout) as solver:
+            return Campaign(self._target(real, export), Settings(runs, seed, max_elements), solver).run()
+
+    def reproduce(
+        self,
+        sizes: Mapping[str, Any],
+        real: Real = None,
+        *,
+        data: Data = "random",
+        seed: int = 0,
+        export: bool | None = None,
+    ) -> None:
+        """Makes one of `fuzz`'s runs in this process. Raises AssertionError unless it is as predicted."""
+        __tracebackhide__ = True
+        from shapesmt.fuzzing.campaign import reproduce
+        from shapesmt.fuzzing.records import Case
+
+        with self._working(DEFAULT_TIMEOUT) as solver:
+            reproduce(self._target(real, export), Case(dict(sizes), data, seed), solver)
+
+    def _target(self, real: Real, export: bool | None) -> Target:
+        from shapesmt.fuzzing.choosing import target_for
+
+        spec = self._constraints
+        if self._call or not callable(real):  # a run knows nothing of the claims that were added since
+            spec = replace(spec, requirements=spec.requirements[: self._loaded_requirements])
+        return target_for(spec, self._loaded, self._call, real, export)
+
     def to_smtlib(self) -> str:
         from shapesmt.analysis.query import smtlib_query
 
@@ -277,6 +327,37 @@ def compared(old: Constraints, new: Constraints, match: Mapping[str, str], timeo
     return Report(new.file, result, new.language, dict(old.dims), comparison=comparison)
 
 
+def fuzz_op(
+    real: Callable[..., Any],
+    args: Sequence[Any] = (),
+    kwargs: Mapping[str, Any] | None = None,
+    *,
+    rule: Callable[..., Any] | None = None,
+    assume: Iterable[object] = (),
+    runs: int = 100,
+    seed: int = 0,
+    max_elements: int = 1 << 18,
+    timeout: float = DEFAULT_TIMEOUT,
+) -> FuzzReport:
+    """Holds a `rule` from `@shapesmt.op`, or else a custom op's fake kernel, against the real op.
+
+    Among the arguments, a TensorType stands for a tensor and a Dim for an integer.
+    """
+    from shapesmt.fuzzing.campaign import Campaign, Settings
+    from shapesmt.fuzzing.choosing import needing
+
+    settings, solver = Settings(runs, seed, max_elements), Solver(_deadline(timeout))
+    with needing("torch", caller()):
+        from shapesmt.fuzzing.targets.operators import OperatorTarget
+
+    target = OperatorTarget(real, args, kwargs or {}, assume, caller())
+    if rule is None:
+        target.predict_by_trace(solver.deadline)
+    else:
+        target.predict_by_rule(rule)
+    return Campaign(target, settings, solver).run()
+
+
 def _traced(
     call: ExportCall, dims: Mapping[str, DimRange], assume: Iterable[str], deadline: Deadline
 ) -> Spec:
@@ -306,7 +387,21 @@ def load(
     `dims` replaces ranges, and `assume` adds assumptions that are written in the spec language.
     A script is run with `script_args`, up to its export call number `call`.
     """
-    file = os.fspath(path)
+    file, assume = os.fspath(path), [assume] if isinstance(assume, str) else list(assume)
+    spec = _load(file, dims, assume, timeout, script_args, call)
+    options = {"dims": dims, "assume": assume, "script_args": list(script_args), "call": call > 1 and call}
+    spec._loaded = files.Loaded(files.kind_of(file), file, {k: v for k, v in options.items() if v})
+    return spec
+
+
+def _load(
+    file: str,
+    dims: Mapping[str, DimRange] | None,
+    assume: list[str],
+    timeout: float | Deadline,
+    script_args: Sequence[str],
+    call: int,
+) -> Spec:
     kind = files.kind_of(file)
     if kind == "script":
         from shapesmt.frontends.script.runner import export_call
@@ -315,15 +410,14 @@ def load(
         with progress.step("running the script"), deadline.paused():
             caught = export_call(file, script_args, call)
         return _traced(caught, dims or {}, assume, deadline)
-    assumptions = [assume] if isinstance(assume, str) else assume
     try:
         if file == "-":
             file, text = "<stdin>", files.text_of(sys.stdin.buffer, "<stdin>", kind)
         else:
             with Path(file).open("rb") as stream:
                 if kind == "archive":
-                    return Spec(files.archive(stream, file, dims or {}, assumptions, _deadline(timeout)))
+                    return Spec(files.archive(stream, file, dims or {}, assume, _deadline(timeout)))
                 text = files.text_of(stream, file, kind)
     except OSError as error:
         raise SpecError(f"the file cannot be read: {error.strerror}", Origin(file)) from None
-    return Spec(*files.read(text, file, kind, dims or {}, assumptions, _deadline(timeout)))
+    return Spec(*files.read(text, file, kind, dims or {}, assume, _deadline(timeout)))

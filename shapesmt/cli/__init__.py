@@ -18,6 +18,7 @@ _COMMANDS = [
     "diff",
     "dtypes",
     "explain",
+    "fuzz",
     "ops",
     "sample",
     "shapes",

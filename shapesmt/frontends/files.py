@@ -1,7 +1,7 @@
 """Choosing a file's front end, and applying the options that every kind of file takes."""
 
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, BinaryIO, Literal
+from typing import TYPE_CHECKING, BinaryIO, Literal, NamedTuple
 
 from shapesmt.errors import Origin, SpecError
 from shapesmt.frontends.dsl import options, syntax
@@ -16,6 +16,14 @@ if TYPE_CHECKING:
 
 Kind = Literal["spec", "saved", "log", "script", "archive"]
 _MAX_BYTES = {"spec": syntax.MAX_BYTES, "saved": 256 << 20, "log": 512 << 20}
+
+
+class Loaded(NamedTuple):
+    """Where a Spec came from: the kind of its source, and the arguments of `load` that are not defaults."""
+
+    kind: Kind | None = None
+    file: str = ""
+    options: Mapping[str, object] = {}
 
 
 def is_script(file: str) -> bool:
@@ -66,7 +74,7 @@ def read(
     text, log = clean(text), None
     overrides = options.dim_overrides(dims, deadline)
     if kind == "spec":
-        constraints = Constraints(file)
+        constraints = Constraints(file, text=text)
         interpreter = Interpreter(constraints, overrides, deadline)
         if not interpreter.run(Source(text, file)):
             return constraints, None

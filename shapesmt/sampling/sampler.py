@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple, get_args
 
 from shapesmt.analysis.result import Labelled, Sizes, size_order, sizes_text
 from shapesmt.errors import Origin, SpecError, did_you_mean
-from shapesmt.sampling.boundary import Boundary, boundary_of
+from shapesmt.sampling.boundary import Boundary, boundary_of, branches
 from shapesmt.sampling.budget import within_budget
 from shapesmt.sampling.choices import Choose, chooser
 from shapesmt.sampling.points import point_of
@@ -140,6 +140,10 @@ class Sampler:
                 self._boundary = boundary_of(self.constraints, self._outlook, self._subset_if_found)
         corners, others = self._boundary
         return sorted(map(self._named, corners + others * along_edges), key=size_order)
+
+    def branches(self) -> Sequence[Bool]:
+        """The comparisons that choose a path or a size."""
+        return branches(self.constraints, self._outlook)
 
     def requirements(self) -> list[Requirement]:
         """Those that are the first to fail at some size that can be drawn."""

@@ -17,7 +17,7 @@ class Deadline:
     """Wall time is only the backstop. The solver's own limits count work, so that answers repeat."""
 
     def __init__(self, seconds: float) -> None:
-        self._seconds = seconds
+        self.seconds = seconds
         self._end = time.monotonic() + seconds
 
     @contextmanager
@@ -31,7 +31,7 @@ class Deadline:
     @contextmanager
     def extended(self, share: float) -> Iterator[None]:
         """Inside, at least this share of the limit is left."""
-        end, self._end = self._end, max(self._end, time.monotonic() + share * self._seconds)
+        end, self._end = self._end, max(self._end, time.monotonic() + share * self.seconds)
         try:
             yield
         finally:
@@ -41,5 +41,5 @@ class Deadline:
         """The seconds left; raises if there are none."""
         left = self._end - time.monotonic()
         if left <= 0:
-            raise OutOfTime(f"the time limit of {self._seconds:g} s ran out")
+            raise OutOfTime(f"the time limit of {self.seconds:g} s ran out")
         return left

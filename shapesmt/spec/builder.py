@@ -1,6 +1,6 @@
 """Collects Constraints while a front end runs, and explores the paths that depend on sizes."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -38,6 +38,7 @@ from shapesmt.terms import (
 )
 
 Doubts = Literal["later", "all"] | None
+type CallKind = Literal["function", "method", "declared"]
 MAX_PATHS = 4096
 _OUTSIDE = "this step was followed only within the ranges that were first declared"
 # With more paths than this, those that give one type are joined, or later steps would multiply them.
@@ -161,6 +162,17 @@ class Builder:
         if before[0] is self.path and before[1:] == (self.outcomes_drawn, self.provenance.generation):
             self._memo[key] = result, effects
         return result
+
+    def applied(
+        self,
+        name: str,
+        kind: CallKind,
+        args: Sequence[Any],
+        kwargs: Mapping[str, Any],
+        rule: Callable[[], Any],
+    ) -> Any:
+        """The result of an op that a spec calls. The fuzzer's builder runs the real op instead."""
+        return rule()
 
     def _remember(self, effect: Callable[..., None], *args: object) -> None:
         if self._effects is not None:

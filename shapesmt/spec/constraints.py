@@ -186,6 +186,8 @@ class Constraints:
     inputs: dict[str, Cases[TensorType]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     supply: Supply = field(default_factory=Supply, compare=False)
+    # The lines of a spec, for running them on real tensors.
+    text: str = field(default="", compare=False, repr=False)
 
     def variables(self) -> list[Var]:
         return [dim.var for dim in self.dims.values()] + [outcome.var for outcome in self.outcomes]

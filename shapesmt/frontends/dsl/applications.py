@@ -147,7 +147,8 @@ class Applier(BaseEvaluator):
     ) -> Any:
         with self.builder.at(self._place(first, last), self.builder.text, op or name, _tensors(labelled)):
             try:
-                return calls.apply(name, args, kwargs, method=method)
+                rule = partial(calls.apply, name, args, kwargs, method=method)
+                return self.builder.applied(name, "method" if method else "function", args, kwargs, rule)
             except SpecError as error:
                 raise error.at(self.source.origin(first, last)) from None
 

@@ -36,7 +36,9 @@ class DeclaredOp:
         self._rule.signature = self._parameters.signature
 
     def __call__(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
-        return call([self._rule], self._name, args, kwargs)[1]
+        return self._builder.applied(
+            self._name, "declared", args, kwargs, lambda: call([self._rule], self._name, args, kwargs)[1]
+        )
 
     def _run(self, *args: Any, **kwargs: Any) -> TensorType | tuple[TensorType, ...]:
         self._builder.on_step()

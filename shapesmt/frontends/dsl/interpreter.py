@@ -57,12 +57,16 @@ class Interpreter:
     """`overrides` replace the declarations of the dims that they name."""
 
     def __init__(
-        self, constraints: Constraints, overrides: Mapping[str, DimDeclaration], deadline: Deadline
+        self,
+        constraints: Constraints,
+        overrides: Mapping[str, DimDeclaration],
+        deadline: Deadline,
+        builder: Builder | None = None,
     ) -> None:
         self.statements_run = 0
         known = {name: declarations.symbol_of(dim) for name, dim in constraints.dims.items()}
         self._frame = Frame(
-            Builder(constraints, on_step=deadline.remaining),
+            builder or Builder(constraints, on_step=deadline.remaining),
             Source("", constraints.file),
             Scope({**constraints.tensors, **known}, BUILTINS),
             _execute,

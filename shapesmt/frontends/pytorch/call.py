@@ -21,6 +21,7 @@ from shapesmt.frontends.text import short_path
 from shapesmt.smt import Deadline
 from shapesmt.spec.constraints import DimDeclaration
 from shapesmt.spec.supply import Arguments
+from shapesmt.spec.tensor import TensorType
 from shapesmt.terms import Evaluator, Int, evaluate
 
 # Runs patch torch and put back global state, so those of two threads must not overlap.
@@ -36,6 +37,8 @@ class Input:
     sizes: tuple[Int, ...]
     # The user's own Dim or hint, by axis.
     marks: Mapping[int, Any]
+    # Its type, if that is stated and not read from the example.
+    stated: TensorType | None = None
 
 
 class MalformedShapes(SpecError):

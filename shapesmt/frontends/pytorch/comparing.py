@@ -41,7 +41,7 @@ def compare(call: ExportCall, program: Any, sizes: Mapping[str, int], deadline: 
         return "no result"
     if got is None:
         return "raises"
-    if len(got) != len(wanted) or not all(map(_agree, got, wanted, strict=False)):
+    if len(got) != len(wanted) or not all(map(agree, got, wanted, strict=False)):
         return "differs"
     return "same shapes" if any(value.is_meta for value in wanted) else "same"
 
@@ -63,7 +63,7 @@ def _outputs(call: ExportCall, module: Any, sizes: Mapping[str, int], deadline: 
             mode.undo()
 
 
-def _agree(got: Any, wanted: Any) -> bool:
+def agree(got: Any, wanted: Any) -> bool:
     if got.shape != wanted.shape or got.dtype != wanted.dtype:
         return False
     if wanted.is_meta or not wanted.numel():

@@ -52,6 +52,11 @@ def _custom(op: Any, name: str, args: Any, kwargs: Any) -> Any:
         raise Retrace
     if fake is None:
         unknown(f"there is no rule for {name}; give it one with @shapesmt.op, or a fake kernel")
+    return by_fake_kernel(op, args, kwargs)
+
+
+def by_fake_kernel(op: Any, args: Any, kwargs: Any) -> Any:
+    run, fake = current_run(), private.fake_kernel(op)
     if private.writes_arguments(op):
         for tensor in collect([args, list(kwargs.values())], []):
             if isinstance(tensor, torch.Tensor):

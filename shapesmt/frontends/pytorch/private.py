@@ -4,6 +4,7 @@ import json
 import sys
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
+from importlib import import_module
 from typing import Any
 
 import torch
@@ -78,6 +79,20 @@ def operator_name(op: Any) -> tuple[str, str]:
 
 def _overload(op: Any) -> Any:
     return op if isinstance(op, torch._ops.OpOverload) else getattr(op, op.overloads()[0])
+
+
+def operator_of(function: Any) -> Any:
+    """The op of `torch.ops` that this is, or that a `custom_op` has defined; None for any other function."""
+    function = getattr(function, "_opoverload", function)
+    return function if isinstance(function, Operator) else None
+
+
+def argument_names(op: Any) -> list[str]:
+    return [argument.name for argument in _overload(op)._schema.arguments]
+
+
+def load_compiler() -> None:
+    import_module("torch._dynamo")
 
 
 def python_body(op: Any) -> Any:

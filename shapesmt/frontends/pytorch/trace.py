@@ -119,7 +119,7 @@ class _Trace:
         layout = None if order == sorted(order) else exactly(dense_strides(shape, order))
         if not given.example.permute(order).is_contiguous():
             layout = unknown_layout(shape)  # a slice does not say what strides it has at other sizes
-        self._inputs[given.name] = TensorType(
+        self._inputs[given.name] = given.stated or TensorType(
             shape, example.dtype, layout, Values(*span) if span else None, example.device
         )
         tensor = Symbolic(self._inputs[given.name])
