@@ -63,6 +63,7 @@ class _Check:
 
     def _judge(self) -> None:
         result, failures = self._result, self._failures
+        result.declared, result.binding = self._declared.formulas, failures.binding
         failures.search(result)
         result.basis = Basis(failures.binding, self._constraints.gaps)
         open_gaps = failures.open_gaps(result)
@@ -89,6 +90,7 @@ class _Check:
             conditions = [*binding, *map(negate, open_gaps)]
             known = all_for_every_outcome(conditions, self._constraints, self._solver)
             if not self._declared.where(known).is_empty():
+                self._result.surely_works = known
                 describer = Describer(self._declared)
                 self._result.known_to_work = describer.text(describer.shorten(known, {}))
 

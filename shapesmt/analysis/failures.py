@@ -1,7 +1,9 @@
 """Going through the requirements in order, to find those that can be the first to fail."""
 
 from collections.abc import Iterator
+from functools import partial
 
+from shapesmt.analysis.chains import chains
 from shapesmt.analysis.region import Region
 from shapesmt.analysis.result import Finding, Labelled, Remark, Result, Sizes, filled, size_order, sizes_text
 from shapesmt.smt import OutOfTime, Solution, Undecided
@@ -142,6 +144,7 @@ class Failures:
             outcomes,
             requirement.module,
             requirement,
+            chains=partial(chains, self._constraints, requirement, value),
         )
 
     def open_gaps(self, result: Result) -> list[Bool]:

@@ -1,8 +1,10 @@
 """What a check finds out."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from shapesmt.analysis.chains import Chain
 from shapesmt.errors import Origin
 from shapesmt.spec.constraints import DimDeclaration, Extent, Gap, Message, Requirement
 from shapesmt.terms import Bool, Evaluator, Int, Label, both, within
@@ -78,6 +80,8 @@ class Finding:
     module: str = ""
     requirement: Requirement | None = None
     replay: Replay | None = None
+    # Most reports do not show these, so they are worked out on demand.
+    chains: Callable[[], list[Chain]] = list
 
 
 class Redeclaration(NamedTuple):
@@ -116,6 +120,11 @@ class Result:
     noted_failures: dict[Remark, Finding] = field(default_factory=dict)
     # The sizes at which a proved model was run for real.
     ran_at: Sizes | None = None
+    # For a picture: where sizes are declared, conditions that are false only where they fail, and
+    # where they work even if `works` is not known.
+    declared: list[Bool] = field(default_factory=list)
+    binding: list[tuple[Requirement, Bool]] = field(default_factory=list)
+    surely_works: Bool = False
     requirements: int = 0
     requirements_held: int = 0
     undecided: list[Remark] = field(default_factory=list)

@@ -1,6 +1,5 @@
 """`shapesmt shapes`."""
 
-import json
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,6 +10,7 @@ from shapesmt.cli.formats import Piece, text_or_json
 from shapesmt.cli.options import FileCommand, Options, common_options, many_files
 from shapesmt.cli.running import run
 from shapesmt.report.as_text import render_shapes
+from shapesmt.report.escaping import json_text
 from shapesmt.smt import Deadline
 
 
@@ -26,5 +26,5 @@ def shapes(files: Sequence[str], **settings: Any) -> None:
 def _job(options: Options, file: str, spec: Spec, deadline: Deadline) -> Piece:
     tensors = spec.shapes(timeout=deadline)
     if options.output.format == "json":
-        return Piece(json.dumps({"file": file, "tensors": tensors}))
+        return Piece(json_text({"file": file, "tensors": tensors}))
     return Piece(render_shapes(file, tensors))

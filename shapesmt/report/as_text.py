@@ -1,55 +1,58 @@
 """A Report as text for a person: the verdict, then the cause and its place, then what to write instead."""
 
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
-from shapesmt.analysis.result import Finding, Progression, size_order, sizes_text
-from shapesmt.errors import Origin
+from shapesmt.analysis.result import Finding, size_order, sizes_text
+from shapesmt.errors import Origin, SpecError
 from shapesmt.lattice.types import options_text
-from shapesmt.report.page import Page, clipped
+from shapesmt.report import codes
+from shapesmt.report.digest import Advice, Item
+from shapesmt.report.page import Page, clipped, place_text
 from shapesmt.report.report import Report
 from shapesmt.report.wording import (
     counted,
     log_limits,
-    place_text,
+    range_text,
     redeclaration,
     replay_lines,
     with_short_places,
 )
 from shapesmt.spec.choices import label_text
 
-_MAX_PLACES = 5
+if TYPE_CHECKING:
+    from shapesmt.report.picture import Picture
+
+_FULL_PLACES, _MAX_PLACES = 2, 5
 _MAX_DIMS = 12
 
 
-def render(report: Report, *, colour: bool = False) -> str:
-    page, result = Page(colour=colour), report.result
+def compose(report: Report, page: Page) -> None:
     if report.error:
-        origin = report.error.origin or Origin(report.file)
-        first, *rest = report.error.cause.split("\n")
-        page.labelled("error", first, place=f"{origin}:{origin.column}" if origin.column else origin)
-        page.code(rest)
-        page.quote(origin)
-        return str(page)
+        _bad_input(page, report.file, report.error)
+        return
+    result = report.result
     if comparison := report.comparison:
         from shapesmt.report import diff_text
 
-        page.labelled(report.verdict, diff_text.headline(report, comparison), place=report.file)
+        page.verdict(report.file, report.verdict, diff_text.headline(report, comparison))
         _findings(page, result.findings)
         diff_text.sizes(page, report, comparison)
         _remarks(page, report)
-        return str(page)
-    page.labelled(report.verdict, _headline(report), place=report.file)
+        return
+    page.verdict(report.file, report.verdict, _headline(report))
     if export := report.model_export:
         from shapesmt.report import model_export_text
 
-        page.labelled("export", model_export_text.headline(export), place=report.file, style="heading")
+        model_export_text.headline(page, report, export)
         model_export_text.side_by_side(page, report, export)
+        _strip(page, report)
         _findings(page, result.findings)
         _conflict(page, report)
-        model_export_text.causes(page, export)
+        model_export_text.causes(page, report, export)
         model_export_text.fixes(page, export)
         _remarks(page, report)
-        return str(page)
+        return
     if report.log or report.explanation:
         from shapesmt.report import export_text
     if report.log:
@@ -60,21 +63,52 @@ def render(report: Report, *, colour: bool = False) -> str:
         _findings(page, result.findings)
     _conflict(page, report)
     _sizes(page, report)
+    _strip(page, report)
     if lines := redeclaration(report):
         page.gap()
         is_only_check = all(line.startswith("#") for line in lines)
-        page.heading("Keep the Dims, and add a check" if is_only_check else "Declare instead")
-        page.code(lines)
+        page.advise(
+            Advice("Keep the Dims, and add a check" if is_only_check else "Declare instead", code=lines)
+        )
+    elif result.valid == "False" and result.findings and not report.log:
+        page.gap()
+        remedy = codes.kinds()[page.digest.items[0].code].remedy
+        page.advise(Advice("No range helps, so change the code", prose=remedy), is_main=False)
     if report.explanation:
         export_text.remedies(page, report, report.explanation)
     _remarks(page, report)
-    return str(page)
+
+
+def _bad_input(page: Page, file: str, error: SpecError) -> None:
+    origin = error.origin or Origin(file)
+    first, *rest = error.cause.split("\n")
+    page.labelled("error", first, place=f"{origin}:{origin.column}" if origin.column else origin)
+    page.code(rest)
+    page.quote(origin)
+    digest = page.digest
+    digest.file, digest.status, digest.headlines = file, "bad-input", ["the file could not be checked"]
+    code = "dynamic-shapes" if first.startswith("dynamic_shapes") else "bad-input"
+    digest.items.append(Item(code, "error", first, origin, rest))
+
+
+def _strip(page: Page, report: Report) -> None:
+    page.digest.picture = partial(_picture, report)
+    if report.exit_code:
+        from shapesmt.report.strip_text import strip
+
+        strip(page, _picture(report))
+
+
+def _picture(report: Report) -> Picture | None:
+    from shapesmt.report.states import picture_of
+
+    return picture_of(report)
 
 
 def _headline(report: Report) -> str:
     result = report.result
     if report.verdict == "conflict":
-        return "no size is declared"
+        return "no size is declared, since the ranges and assumptions contradict each other"
     if report.verdict == "unknown":
         if report.log and report.log.diagnoses:
             return "the log shows why the call failed, but not which sizes pass"
@@ -84,7 +118,7 @@ def _headline(report: Report) -> str:
         if report.log:
             alarm = ", so the error is a false alarm" if report.log.export_failed else ""
             return f"every logged guard holds at every declared size{alarm}"
-        return "every declared size works"
+        return "the model runs at every declared size" if report.model_export else "every declared size works"
     sizes = sizes_text(result.counterexample or {})
     if result.valid == "False":
         return "no declared size passes the guards" if report.log else "no declared size works"
@@ -95,49 +129,64 @@ def _findings(page: Page, findings: list[Finding]) -> None:
     by_place: dict[Origin, list[Finding]] = {}
     for finding in sorted(findings, key=lambda finding: size_order(finding.counterexample)):
         by_place.setdefault(finding.origin, []).append(finding)
-    for finding, *others in list(by_place.values())[:_MAX_PLACES]:
+    shown, folded = list[str](), list[Item]()
+    for finding, *others in by_place.values():
+        item = _item(finding, others)
+        # More of a kind that has been seen teaches little.
+        if len(shown) < (_FULL_PLACES if item.code in shown else _MAX_PLACES):
+            page.gap()
+            page.item(item)
+            shown.append(item.code)
+        else:
+            folded.append(item)
+    if folded:
+        page.digest.items += folded
         page.gap()
-        page.labelled("error", clipped(finding.message, 300), place=place_text(finding.origin))
-        page.quote(finding.origin)
-        where = [f"at {sizes_text(finding.counterexample)}"] * bool(finding.counterexample)
-        where += [f"{text} (line {origin and origin.line})" for text, origin in finding.outcomes]
-        where += [f"in module `{finding.module}`"] * bool(finding.module)
-        details = [", ".join(where)] * bool(where)
-        details += [f"{clipped(name, 60)} is {shape}" for name, shape in dict(finding.shapes).items()][
-            :_MAX_DIMS
-        ]
-        details += replay_lines(finding)
-        details += [f"also at {sizes_text(f.counterexample)}: {f.message}" for f in others[:_MAX_PLACES]]
-        for detail in details:
-            page.line(f"     = {clipped(detail, 500)}")
-    if hidden := list(by_place)[_MAX_PLACES:]:
-        lines = clipped(", ".join(map(str, sorted({origin.line for origin in hidden}))), 40)
-        page.gap()
-        page.line(f"{counted(len(hidden), 'more place')} can fail (line {lines}); --format json lists them.")
+        page.heading(f"{counted(len(folded), 'more place')} can fail")
+        page.listing(
+            [
+                clipped(f"{place_text(item.origin)}, {', '.join(item.details[:1])}: {item.message}", 300)
+                for item in folded[:_MAX_PLACES]
+            ]
+        )
+        page.listing(["--format json lists the rest"] * (len(folded) > _MAX_PLACES))
+
+
+def _item(finding: Finding, others: list[Finding]) -> Item:
+    where = [f"at {sizes_text(finding.counterexample)}"] * bool(finding.counterexample)
+    where += [f"{text} (line {origin and origin.line})" for text, origin in finding.outcomes]
+    where += [f"in module `{finding.module}`"] * bool(finding.module)
+    details = [", ".join(where)] * bool(where)
+    details += [f"{clipped(name, 60)} is {shape}" for name, shape in dict(finding.shapes).items()][:_MAX_DIMS]
+    details += replay_lines(finding)
+    details += [f"also at {sizes_text(f.counterexample)}: {f.message}" for f in others[:_MAX_PLACES]]
+    replay = finding.replay
+    return Item(
+        codes.of_finding(finding),
+        "error",
+        clipped(finding.message, 300),
+        finding.origin,
+        [clipped(detail, 500) for detail in details],
+        replay.origin if replay and replay.outcome == "fails" else None,
+        finding.chains,
+    )
 
 
 def _conflict(page: Page, report: Report) -> None:
     entries = report.result.conflict
-    if (
-        not entries
-        or (len(entries) == 1 and report.verdict == "refuted")
-        or (report.log and report.verdict == "refuted")
-    ):
+    if report.verdict == "refuted" and (len(entries) <= 1 or report.log):
+        return
+    if not entries:
+        page.digest.items += [Item("conflict", "error", _headline(report))] * (report.verdict == "conflict")
         return
     page.gap()
     several = "These cannot hold together; without any one of them, the rest can"
-    page.heading("This can never hold" if len(entries) == 1 else several)
+    heading = "This can never hold" if len(entries) == 1 else several
     width = max(len(str(entry.origin)) for entry in entries)
-    for origin, text in entries:
-        page.line(f"    {origin!s:<{width}}  {clipped(text)}")
-
-
-def _span_text(name: str, span: Progression) -> str:
-    if span.min == span.max:
-        return f"{name} = {span.min}"
-    return f"{name} in {span.min}..{'' if span.max is None else span.max}" + f" step {span.step}" * (
-        span.step > 1
-    )
+    lines = [f"{origin!s:<{width}}  {clipped(text)}" for origin, text in entries]
+    page.heading(heading)
+    page.listing(lines)
+    page.digest.items.append(Item("conflict", "error", heading, entries[-1].origin, lines))
 
 
 def _sizes(page: Page, report: Report) -> None:
@@ -145,16 +194,16 @@ def _sizes(page: Page, report: Report) -> None:
     verb = "pass" if report.log else "work"
     page.gap()
     if result.valid not in (None, "True", "False"):
-        page.heading(f"Sizes that {verb}", result.valid or "")
+        page.fact(f"Sizes that {verb}", result.valid or "")
     if result.known_to_work:
-        page.heading(f"Sizes that are proved to {verb}", result.known_to_work)
+        page.fact(f"Sizes that are proved to {verb}", result.known_to_work)
     if result.tightened or result.choices:
-        spans = [_span_text(name, span) for name, span in (result.tightened or {}).items()]
+        spans = [range_text(name, *span) for name, span in (result.tightened or {}).items()]
         spans += [
             f"{name} in {{{', '.join(map(label_text, labels))}}}" for name, labels in result.choices.items()
         ]
         more = [f"and {len(spans) - _MAX_DIMS} more"] * (len(spans) > _MAX_DIMS)
-        page.heading(
+        page.fact(
             "Ranges" if report.verdict == "proved" else "Tightest ranges", ", ".join(spans[:_MAX_DIMS] + more)
         )
     if result.ran_at:
@@ -163,23 +212,25 @@ def _sizes(page: Page, report: Report) -> None:
 
 def _remarks(page: Page, report: Report) -> None:
     page.gap()
+    result = report.result
     explained = {diagnosis.origin for diagnosis in report.log.diagnoses} if report.log else set()
-    for label, remarks in (("unknown", report.result.undecided), ("note", report.result.notes)):
-        for text, origin in dict.fromkeys(remarks):
+    for is_open, remarks in ((True, result.undecided), (False, result.notes)):
+        for remark in dict.fromkeys(remarks):
+            text, origin = remark
             if origin not in explained:
-                page.labelled(
-                    label, text if origin else with_short_places(text), place=origin and place_text(origin)
-                )
-                if origin:
-                    page.quote(origin)
+                text = text if origin else with_short_places(text)
+                if is_open:
+                    page.item(Item(codes.of_open_question(remark), "warning", text, origin), "unknown")
+                else:
+                    page.item(Item(codes.of_note(remark), "note", text, origin))
     if limits := log_limits(report):
         page.gap()
         page.heading("What the log cannot tell")
-        page.code(limits)
+        page.listing(limits)
 
 
 def render_shapes(file: str, tensors: dict[str, dict[str, Any]]) -> str:
-    page = Page(colour=False)
+    page = Page()
     page.line(f"{file}:" if tensors else f"{file}: no tensors")
     width = min(max(map(len, tensors), default=0), 30)
     for name, entry in tensors.items():

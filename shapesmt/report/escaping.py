@@ -2,6 +2,7 @@
 
 import json
 import re
+from string.templatelib import Template
 
 _MARKDOWN = re.compile(r"[\\`*\[\]<>&|~#]|(?<![^\W_])_|_(?![^\W_])|^[-+=]|(?<=\d)[.)](?= |$)")
 # GitHub makes mentions, links, emoji and formulas of these even when they are escaped, but not within code.
@@ -64,3 +65,25 @@ def github_command(name: str, lines: list[str], **properties: object) -> str:
 
 def _github_data(text: str) -> str:
     return printable(text).replace("%", "%25")
+
+
+def sarif_text(text: str) -> str:
+    """SARIF reads `[words](target)` in a plain message as a link. A shape's brackets can stay as they are."""
+    return printable(text).replace("](", "] (")
+
+
+class Html(str):
+    """Markup, as opposed to text."""
+
+
+def html(template: Template) -> Html:
+    """Escapes each value that is not Html. The items of a list are joined."""
+    return Html("".join(part if isinstance(part, str) else _markup(part.value) for part in template))
+
+
+def _markup(value: object) -> str:
+    from html import escape
+
+    if isinstance(value, list):
+        return "".join(map(_markup, value))
+    return value if isinstance(value, Html) else escape(printable(str(value)))

@@ -1,10 +1,12 @@
 """The parts of a text report that are about torch.export."""
 
-import textwrap
+import re
 
 from shapesmt.analysis.result import size_order, sizes_text
+from shapesmt.errors import Origin
 from shapesmt.export.explain import Coverage, Explanation, FixVerdict, GuardVerdict
 from shapesmt.frontends.logs.records import ExportLog
+from shapesmt.report.digest import Advice, Item, Level
 from shapesmt.report.page import Page, clipped
 from shapesmt.report.report import Report
 from shapesmt.report.wording import counted
@@ -14,24 +16,30 @@ _OPEN = "could not be decided"
 _EXAMPLE_OF_ONE = (
     "It treats an example size of 0 or 1 as a constant. Export with an example size of 2 or more."
 )
-_SPECIALIZED = (
-    "Either the model needs that size; or the code turned the size into a Python int (a loop over it, int(), "
-    "an RNN); or torch could not solve the other guards, and kept the example's size. Only in the last case "
-    "can other Dims help: try Dim.DYNAMIC. Otherwise change the code, or make the axis static."
-)
+_REASONS_TO_SPECIALIZE = [
+    "- The model needs that size: make the axis static.",
+    "- The code turns the size into a Python int (a loop over it, int(), an RNN): change that code.",
+    "- torch could not solve the other guards, and kept the example's size: try Dim.DYNAMIC.",
+]
 
 
-def _paragraph(page: Page, text: str) -> None:
-    page.code(textwrap.wrap(text, 106, break_long_words=False, break_on_hyphens=False))
+def _source_line(code: str | None) -> Origin | None:
+    """The line of the model that a log names, as in `model.py:16 in forward`."""
+    found = re.match(r"(.+?):(\d{1,9})\b", code or "")
+    return Origin(found[1], int(found[2])) if found else None
 
 
 def diagnoses(page: Page, log: ExportLog) -> None:
     for diagnosis in log.diagnoses[:_MAX_LISTED]:
         page.gap()
-        page.labelled("error", diagnosis.cause, place=diagnosis.origin)
-        if diagnosis.code:
-            page.line(f"    at {diagnosis.code}")
-        _paragraph(page, diagnosis.remedy)
+        details = [f"at {diagnosis.code}"] * bool(diagnosis.code)
+        # The line of the log is torch's message, which the cause has just put more plainly.
+        place = diagnosis.origin._replace(source="")
+        page.item(
+            Item(diagnosis.kind, "error", diagnosis.cause, place, details, _source_line(diagnosis.code))
+        )
+        page.gap()
+        page.advise(Advice("What to do", prose=diagnosis.remedy))
 
 
 def _lines_of(verdicts: list[GuardVerdict]) -> str:
@@ -47,11 +55,35 @@ def _breaks(verdict: GuardVerdict) -> str:
 
 def guards(page: Page, log: ExportLog, explanation: Explanation) -> None:
     verdicts = explanation.guards
-    if verdicts:
-        page.gap()
-        page.heading(counted(len(verdicts), "guard"))
-        alarm = ": a false alarm" if log.export_failed else ""
-        page.code(_listed(verdicts, alarm) if len(verdicts) <= _MAX_LISTED else _folded(explanation, alarm))
+    if not verdicts:
+        return
+    page.gap()
+    gloss = "a condition" if len(verdicts) == 1 else "conditions"
+    page.heading(f"The log has {counted(len(verdicts), 'guard')} ({gloss} that torch puts on the sizes)")
+    alarm = ": a false alarm" if log.export_failed else ""
+    page.listing(_listed(verdicts, alarm) if len(verdicts) <= _MAX_LISTED else _folded(explanation, alarm))
+    breaking = [verdict for verdict in verdicts if verdict.status == "breaks"]
+    for verdict in [verdict for verdict in breaking if verdict.is_essential] or breaking:
+        need = f"torch needs {clipped(_meaning(verdict), 200)}"
+        page.digest.items.append(_item(verdict, _code(verdict), "error", need, _breaks(verdict)))
+    if log.export_failed and not breaking:
+        for verdict in [verdict for verdict in verdicts if verdict.status == "holds"][:_MAX_LISTED]:
+            alarm = f"torch cannot prove {clipped(verdict.guard.text, 200)}, although it always holds"
+            page.digest.items.append(_item(verdict, "guard-unprovable", "warning", alarm))
+
+
+def _item(verdict: GuardVerdict, code: str, level: Level, message: str, *details: str) -> Item:
+    guard = verdict.guard
+    details += (f"from {guard.code}",) * bool(guard.code)
+    return Item(code, level, message, guard.origin._replace(source=""), details, _source_line(guard.code))
+
+
+def _code(verdict: GuardVerdict) -> str:
+    return "guard-specialized" if verdict.guard.specializes else "guard-broken"
+
+
+def _meaning(verdict: GuardVerdict) -> str:
+    return verdict.guard.text if verdict.meaning in (None, "False") else verdict.meaning or ""
 
 
 def _listed(verdicts: list[GuardVerdict], alarm: str) -> list[str]:
@@ -60,12 +92,12 @@ def _listed(verdicts: list[GuardVerdict], alarm: str) -> list[str]:
         guard = verdict.guard
         start, text = f"line {guard.origin.line}:", clipped(guard.text, 64)
         if verdict.is_essential:
-            meaning = guard.text if verdict.meaning in (None, "False") else verdict.meaning or ""
-            lines.append(f"{start} needs {clipped(meaning, 200)}; {_breaks(verdict)}")
+            meaning = _meaning(verdict)
+            lines.append(f"{start} needs {clipped(meaning, 200)}; {_breaks(verdict)}  [{_code(verdict)}]")
             lines += [f"    logged as {clipped(guard.text, 92)}"] * (meaning != guard.text)
             lines += [f"    from {guard.code}"] * bool(guard.code)
         elif verdict.status == "breaks":
-            lines.append(f"{start} {text} follows from the above; {_breaks(verdict)}")
+            lines.append(f"{start} {text} adds nothing to the above")
         else:
             lines.append(f"{start} {text} {f'always holds{alarm}' if verdict.status == 'holds' else _OPEN}")
     return lines
@@ -75,7 +107,7 @@ def _folded(explanation: Explanation, alarm: str) -> list[str]:
     lines: list[str] = []
     for group in explanation.groups[: 2 * _MAX_LISTED]:
         first = min(group.verdicts, key=lambda verdict: size_order(verdict.first_break or {}))
-        verb = "needs" if len(group.verdicts) == 1 else "need"
+        verb = "needs" if len(group.verdicts) == 1 else "together need"
         need = "can never hold" if group.meaning == "False" else f"{verb} {clipped(group.meaning, 200)}"
         lines.append(f"{len(group.verdicts)} {need}; {_breaks(first)} ({_lines_of(group.verdicts)})")
         places = dict.fromkeys(v.guard.code for v in group.verdicts if v.is_essential and v.guard.code)
@@ -125,10 +157,17 @@ def _specialized(page: Page, explanation: Explanation) -> None:
     )
     for text in list(constants)[:_MAX_LISTED]:
         page.gap()
-        page.heading(f"torch fixed {text.replace(' == ', ' at ')}")
-        _paragraph(page, _EXAMPLE_OF_ONE if text.endswith((" == 0", " == 1")) else _SPECIALIZED)
+        heading = f"torch fixed {text.replace(' == ', ' at ')}"
+        if text.endswith((" == 0", " == 1")):
+            page.advise(Advice(heading, prose=_EXAMPLE_OF_ONE))
+        else:
+            page.heading(heading, "the log does not say why, but it is one of these")
+            page.listing(_REASONS_TO_SPECIALIZE)
+            page.digest.advice.append(
+                Advice(heading, prose=" ".join(line[2:] for line in _REASONS_TO_SPECIALIZE))
+            )
     if constants and explanation.unspecialized:
-        page.line(f"    The other guards allow {explanation.unspecialized}")
+        page.line(f"    Without that, the other guards would allow {explanation.unspecialized}")
 
 
 def remedies(page: Page, report: Report, explanation: Explanation) -> None:
@@ -142,15 +181,17 @@ def remedies(page: Page, report: Report, explanation: Explanation) -> None:
     page.gap()
     if log and not log.export_failed:
         if report.verdict != "proved":
-            page.heading("Before you call the exported program", f"check that {report.valid}")
+            page.advise(Advice("Before you call the exported program", f"check that {report.valid}"))
         return
     if dims:
         keeps = _keeps(explanation.coverage, "pass" if log else "work")
-        page.heading("Better Dims" if log else "As torch Dims", f"this {keeps}")
-        page.code(dims.code)
-        page.code([f"# Dims cannot say this, so the caller must check it: {dims.check}"] * bool(dims.check))
+        check = [f"# Dims cannot say this, so the caller must check it: {dims.check}"] * bool(dims.check)
+        page.advise(Advice("Dims to use" if log else "As torch Dims", f"this {keeps}", [*dims.code, *check]))
     if log and dims:
-        page.line("Or, if torch still cannot prove the guards, let it check them at run time:")
+        drops = explanation.coverage and explanation.coverage.first_dropped
+        goal = "to keep all of them," if drops else "if torch still cannot prove the guards,"
+        page.line(f"Or, {goal} let {'torch check the guards' if drops else 'it check them'} at run time:")
+        page.code(explanation.hints)
     elif log:
-        page.heading("Better Dims", "torch cannot prove these guards, so let it check them at run time")
-    page.code(explanation.hints if log else [])
+        reason = "torch cannot prove these guards, so let it check them at run time"
+        page.advise(Advice("Dims to use", reason, explanation.hints))

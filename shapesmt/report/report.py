@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from shapesmt.analysis.result import Replay, Result, Verdict, shown
 from shapesmt.errors import SpecError
+from shapesmt.report import codes
 from shapesmt.spec.constraints import DimDeclaration, Language
 from shapesmt.terms import Label
 
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
     from shapesmt.export.explain import Explanation
     from shapesmt.export.models.records import ModelExport
     from shapesmt.frontends.logs.records import ExportLog
+    from shapesmt.report.page import Page
 
 EXIT_CODES: dict[Verdict, int] = {"proved": 0, "refuted": 1, "conflict": 1, "bad-input": 2, "unknown": 3}
 
@@ -80,6 +82,7 @@ class Report:
     def findings(self) -> list[dict[str, Any]]:
         return [
             {
+                "code": codes.of_finding(finding),
                 "file": finding.origin.file,
                 "line": finding.origin.line,
                 "module": finding.module or None,
@@ -97,10 +100,35 @@ class Report:
 
         return to_dict(self)
 
-    def __str__(self) -> str:
-        from shapesmt.report.as_text import render
+    def _page(self) -> Page:
+        from shapesmt.report.as_text import compose
+        from shapesmt.report.page import Page
 
-        return render(self)
+        compose(self, page := Page())
+        return page
+
+    def to_markdown(self) -> str:
+        from shapesmt.report.as_markdown import section
+
+        return section(self._page()).full
+
+    def to_html(self) -> str:
+        """A whole page, as `--html` writes it."""
+        from shapesmt.report.as_html import document, section
+
+        return document([section(self._page())])
+
+    def _repr_html_(self) -> str:
+        from shapesmt.report.as_html import fragment
+
+        return fragment(self._page())
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        """What IPython shows where it cannot show HTML."""
+        printer.text(str(self))
+
+    def __str__(self) -> str:
+        return str(self._page())
 
     def __repr__(self) -> str:
         return f"<Report {self.verdict}: {self.file}>"

@@ -1,15 +1,33 @@
 """Wording that every rendering of a Report shares."""
 
-import re
-
 from shapesmt.analysis.result import Finding, Replay
 from shapesmt.frontends.python.sizes import dim_call
+from shapesmt.report.page import place_text
 from shapesmt.report.report import Report
 from shapesmt.spec.constraints import Extent
 
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def sentence(text: str) -> str:
+    """A first word that may be a name keeps its case."""
+    is_word = text.partition(" ")[0] in ("a", "every", "it", "no", "only", "the", "there", "this")
+    return (text[0].upper() + text[1:] if is_word else text).removesuffix(".") + "."
+
+
+def range_text(name: str, low: int, high: int | None, step: int = 1) -> str:
+    if low == high:
+        return f"{name} = {low}"
+    return (f"{name} >= {low}" if high is None else f"{name} in {low}..{high}") + f" step {step}" * (step > 1)
+
+
+def declared_text(report: Report) -> str:
+    return ", ".join(
+        f"{name} in {dim.extent}" if dim.extent.values else range_text(name, dim.extent.min, dim.extent.max)
+        for name, dim in report.dims.items()
+    )
 
 
 def redeclaration(report: Report) -> list[str]:
@@ -59,11 +77,6 @@ def _replay_text(replay: Replay, message: str) -> str:
     if replay.outcome == "not-run":
         return "not replayed: a real run is too costly or impossible, and meta tensors do not get this far"
     return "not confirmed: replayed on meta tensors, which miss some faults, such as an index out of range"
-
-
-def place_text(place: object) -> str:
-    """A file of an installed package is named from the package on."""
-    return re.sub(r"^.*[/\\](?:site|dist)-packages[/\\]", "", str(place))
 
 
 def with_short_places(text: str) -> str:

@@ -29,7 +29,10 @@ def apply(name: str, args: Sequence[object], kwargs: Mapping[str, object], *, me
     if generation:
         args, kwargs = map_tensors(current, args), {k: map_tensors(current, v) for k, v in kwargs.items()}
     if found[0].is_users:
-        return call(found, name, args, kwargs)[1]
+        result = call(found, name, args, kwargs)[1]
+        given, made = list(tensors_in([args, list(kwargs.values())])), list(tensors_in(result))
+        builder.constraints.lineage.record(builder.op or name, given, made, builder.here)
+        return result
     try:
         args, kwargs = respelled(name, found, args, kwargs)
     except NotCovered as error:
@@ -51,6 +54,7 @@ def apply(name: str, args: Sequence[object], kwargs: Mapping[str, object], *, me
     if not rule.is_random and generation == provenance.generation:
         result = provenance.canonical((name, method, arguments), result)
     results = list(tensors_in(result))
+    builder.constraints.lineage.record(builder.op or name, tensors, results, builder.here)
     is_view = rule.aliases or rule.keeps or (rule.is_view and rule.is_view(*args, **kwargs))
     writes = bool(tensors) and generation != provenance.generation and provenance.is_overwritten(tensors[0])
     if results and (is_view or writes):

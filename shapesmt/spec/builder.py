@@ -122,6 +122,10 @@ class Builder:
         """Where the step that is running now is reached."""
         return self._path.condition
 
+    def here(self) -> Origin:
+        """The place of the step that is running now. It is asked for often, so it must be cheap."""
+        return self.origin
+
     def declare(self, dim: DimDeclaration) -> Term:
         self.constraints.dims[dim.name] = dim
         self._learn(dim.condition)

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from shapesmt.errors import Origin, SpecError
+from shapesmt.spec.lineage import Lineage
 from shapesmt.spec.supply import Supply
 from shapesmt.spec.tensor import TensorType
 from shapesmt.terms import MAX_SIZE, Bool, Int, Label, Var, any_of, both, implies, term_of, variable, within
@@ -188,6 +189,7 @@ class Constraints:
     supply: Supply = field(default_factory=Supply, compare=False)
     # The lines of a spec, for running them on real tensors.
     text: str = field(default="", compare=False, repr=False)
+    lineage: Lineage = field(default_factory=Lineage, compare=False)
 
     def variables(self) -> list[Var]:
         return [dim.var for dim in self.dims.values()] + [outcome.var for outcome in self.outcomes]

@@ -11,14 +11,18 @@ from shapesmt.smt import Undecided
 from shapesmt.terms import Bool, Formula, both, negate, show
 
 _MAX_DESCRIBED = 12
+_MODEL_FAILS = "the model itself fails wherever this is false"
 _LOOP = "Keep the size symbolic: replace the Python loop, int() or len() by tensor ops or torch.while_loop."
 _CAUSES: dict[Asker, tuple[Cause, str]] = {
-    "branch": ("python-branch", "a Python branch"),
-    "int": ("size-to-int", "a size is turned into an int"),
+    "branch": ("python-branch", "a Python branch on a size, of which torch keeps only the example's side"),
+    "int": ("size-to-int", "a size is turned into a Python int, which fixes it at the example's value"),
     "rnn": ("size-to-int", "the RNN turns its length into an int"),
     "split": ("size-to-int", "the number of pieces is turned into an int"),
     "slice": ("torch-check", "a check inside torch, of whether the slice ends within the tensor"),
-    "op": ("torch-check", "a layout or size-1 check inside torch"),
+    "op": (
+        "torch-check",
+        "a check inside one of torch's ops, such as for an axis of size 1 or a memory layout",
+    ),
     "example": (
         "torch-check",
         "a size-1 check inside torch: it takes a 0 or 1 in the example for a constant",
@@ -44,11 +48,11 @@ def guard_causes(export: Export, space: Space) -> list[GuardCause]:
                 first = space.least(space.works, *before, negate(condition))
             elif _is_possible(space, *before, negate(condition)):
                 first = space.least(*before, negate(condition))
-                cause.cause, cause.detail = "model-fails", "the model really fails"
+                cause.cause, cause.detail = "model-fails", _MODEL_FAILS
             elif not _is_possible(space, negate(condition)):
                 cause.cause, cause.detail = "unprovable", "always true, but torch cannot prove it"
             elif not _is_possible(space, space.works, negate(condition)):
-                cause.cause, cause.detail = "model-fails", "the model really fails"
+                cause.cause, cause.detail = "model-fails", _MODEL_FAILS
         if first is not None:
             cause.matters, cause.first_break = True, space.sizes(first)
             if len(before) < _MAX_DESCRIBED:

@@ -32,10 +32,10 @@ def data_cause(question: DataQuestion, export: Export, constraints: Constraints,
         question.origin, question.text if condition is None else show(condition), "data-dependent"
     )
     answer = None if condition is None else _settled(condition, bounds, export, space)
-    verdict = "do not settle it" if answer is None else f"settle it: it is always {str(answer).lower()}"
-    cause.detail = f"it depends on the data, and the bounds {verdict}" + "".join(
-        f"; {text}" for text in sources
-    )
+    verdict = "and the bounds allow either answer"
+    if answer is not None:
+        verdict = f"but the bounds settle it: it is always {str(answer).lower()}"
+    cause.detail = f"it depends on the data, {verdict}" + "".join(f"; {text}" for text in sources)
     if answer is not None:
         cause.remedy = f"Add {_check(question, export, answer)} before this line."
     elif condition is None or all((unknown.low, unknown.high) == (0, 1) for unknown in bounds):
@@ -62,7 +62,9 @@ def _bounds(unknown: UnknownSize, constraints: Constraints) -> tuple[Int | None,
 def _range_text(low: Int | None, high: Int | None) -> str:
     if low is None and high is None:
         return "can be any number"
-    return f"lies in {'' if low is None else show(low)}..{'' if high is None else show(high)}"
+    if high is None:
+        return f"is at least {show(low or 0)}"
+    return f"is at most {show(high)}" if low is None else f"lies in {show(low)}..{show(high)}"
 
 
 def _settled(

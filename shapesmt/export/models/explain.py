@@ -112,6 +112,7 @@ class _Explainer:
     def _describe_own(self, program: Program) -> None:
         found, space, accepts = self._found, self._space, program.export.accepts
         found.accepts, found.serves = space.text(accepts), space.text(program.serves)
+        found.lets_through, found.is_right = accepts, program.serves
         if space.is_known:
             found.share = None if space.works is False else space.share(program.serves)
             failing = space.least(accepts, negate(space.works))
@@ -188,6 +189,9 @@ class _Explainer:
         found, space = self._found, self._space
         found.example_problem = "" if found.succeeds else self._example_problem()
         found.guards = [] if found.example_problem else guard_causes(own, space)
+        if found.guards and not found.succeeds:
+            found.lets_through = own.assumed
+        found.example = None if self._example is None else space.sizes(self._example)
         if own.ending == "cut short":
             text = (
                 f"The export was stopped after {_ENOUGH_GUARDS} guards, since torch is bound to reject them."

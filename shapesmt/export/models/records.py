@@ -5,6 +5,7 @@ from typing import Literal
 
 from shapesmt.analysis.result import Remark, Sizes
 from shapesmt.errors import Origin
+from shapesmt.terms import Bool
 
 Cause = Literal["model-fails", "python-branch", "size-to-int", "torch-check", "unprovable", "data-dependent"]
 
@@ -66,6 +67,10 @@ class ModelExport:
     accepts: str | None = None
     serves: str | None = None
     share: Share | None = None
+    # The same two as formulas. For an export that fails, the first is where torch's guards hold.
+    lets_through: Bool = True
+    is_right: Bool = True
+    example: Sizes | None = None
     # The least sizes that it lets through, although the model fails there, or gives another result.
     accepts_failing: Sizes | None = None
     accepts_wrongly: Sizes | None = None

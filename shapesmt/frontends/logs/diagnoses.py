@@ -68,7 +68,7 @@ def _code_near(lines: Lines, index: int) -> str | None:
 
 
 def read_diagnoses(lines: Lines) -> list[Diagnosis]:
-    found: dict[str, tuple[int, str, bool]] = {}
+    found: dict[str, tuple[int, str, bool, str]] = {}
     for index in lines.containing(*(error["needle"] for error in _errors())):
         line = lines[index][:5000]
         for error in _errors():
@@ -76,9 +76,9 @@ def read_diagnoses(lines: Lines) -> list[Diagnosis]:
                 groups = [group for group in match.groups() if group is not None]
                 fields = _DERIVE[error["derive"]](*groups) if "derive" in error else {}
                 cause, remedy = (error[key].format(*groups, **fields) for key in ("cause", "remedy"))
-                found[cause] = index, remedy, error.get("at_run_time", False)
+                found[cause] = index, remedy, error.get("at_run_time", False), error["kind"]
                 break
     return [
-        Diagnosis(lines.origin(index), cause, remedy, _code_near(lines, index), at_run_time)
-        for cause, (index, remedy, at_run_time) in found.items()
+        Diagnosis(lines.origin(index), cause, remedy, _code_near(lines, index), at_run_time, kind)
+        for cause, (index, remedy, at_run_time, kind) in found.items()
     ]

@@ -70,6 +70,7 @@ class Diagnosis(NamedTuple):
     remedy: str
     code: str | None
     at_run_time: bool
+    kind: str
 
 
 @dataclass

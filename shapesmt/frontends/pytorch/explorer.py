@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cache
 from types import FrameType
 from typing import Any, NoReturn
 
@@ -64,7 +65,7 @@ class Turn:
 class Explorer(Builder):
     def __init__(self, constraints: Constraints, solver: Solver, call: ExportCall) -> None:
         super().__init__(constraints)
-        self._solver, self._model, self._shown_path = solver, call.model, call.shown_path
+        self._solver, self._model, self._shown_path = solver, call.model, cache(call.shown_path)
         self._promises = Promises(constraints, solver)
         self._module_paths: dict[int, str] = {}
         self._answers: dict[object, bool] = {}
@@ -113,6 +114,13 @@ class Explorer(Builder):
             return Origin(self.constraints.file), module
         file, line = own[0][0].f_code.co_filename, own[0][1]
         return Origin(self._shown_path(file), line, source=linecache.getline(file, line).rstrip("\n")), module
+
+    def here(self) -> Origin:
+        """As `place`, but it stops at the first frame that fits, and reads no source."""
+        for frame, line in self._stack():
+            if owner_of(file := frame.f_code.co_filename) != "library":
+                return Origin(self._shown_path(file), line)
+        return Origin(self.constraints.file)
 
     def _locate(self, stack: Stack | None = None) -> str:
         self.origin, module = self.place(stack)

@@ -1,0 +1,65 @@
+"""The chain of shapes that leads from an input to each operand of a failing op."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+from shapesmt.errors import LimitError, Origin
+from shapesmt.spec.constraints import Constraints, Requirement
+from shapesmt.spec.display import size_text
+from shapesmt.spec.tensor import TensorType
+from shapesmt.terms import Evaluator, Facts, Int, Term, variables_of
+
+_MAX_CHAINS, _MAX_LINKS, _MAX_WEIGHT = 3, 8, 40
+
+
+class Link(NamedTuple):
+    # The op that gave this shape; or the name of an input, which has no origin.
+    source: str
+    origin: Origin | None
+    # At the counterexample, and in terms of the dims.
+    shape: str
+    formula: str
+
+
+class Chain(NamedTuple):
+    operand: str
+    links: list[Link]
+    # How many steps after the first link are left out.
+    skipped: int
+
+
+def chains(constraints: Constraints, requirement: Requirement, value: Evaluator) -> list[Chain]:
+    """Only for operands whose shapes depend on a dim, and only the steps that changed the shape."""
+    lineage, facts = constraints.lineage, Facts(*constraints.declared())
+    exact = {x: name for name, value in constraints.inputs.items() for _, x in value.arms}
+    # A model that was run along several paths had new inputs each time.
+    inputs = {x.shape: name for x, name in reversed(exact.items())}
+
+    def formula(size: Int) -> str:
+        size = facts.simplify(size)
+        return "..." if isinstance(size, Term) and size.weight > _MAX_WEIGHT else size_text(size, constraints)
+
+    def link(x: TensorType) -> Link:
+        step = lineage.step_of(x)
+        name = exact.get(lineage.first_of(x)) or inputs.get(x.shape, "")
+        shapes = str([*map(value, x.shape)]), f"[{', '.join(map(formula, x.shape))}]"
+        return Link(step.op, step.origin, *shapes) if step else Link(name, None, *shapes)
+
+    def back_from(x: TensorType | None) -> Iterator[TensorType]:
+        seen = set()
+        while x is not None and x not in seen:
+            seen.add(x)
+            yield x
+            step, dims = lineage.step_of(x), set(variables_of(*x.shape))
+            sources = [s for s in (step.sources if step else ()) if variables_of(*s.shape)]
+            x = max(sources, key=lambda s: len(dims.intersection(variables_of(*s.shape))), default=None)
+
+    found = []
+    operands = [(name, x) for name, x in dict(requirement.operands).items() if variables_of(*x.shape)]
+    for name, x in operands[:_MAX_CHAINS]:
+        first, *rest = reversed(list(back_from(x)))
+        with suppress(LimitError):
+            links = [*map(link, [first, *rest[1 - _MAX_LINKS :]])]
+            found.append(Chain(name, links, len(rest) + 1 - len(links)))
+    return found if any(link.origin for chain in found for link in chain.links) else []

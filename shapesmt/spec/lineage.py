@@ -1,0 +1,44 @@
+"""Which op made each tensor, so that a report can show how a shape came about."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from shapesmt.errors import Origin
+from shapesmt.spec.tensor import TensorType
+from shapesmt.terms import same
+
+
+class Step(NamedTuple):
+    op: str
+    sources: Sequence[TensorType]
+    origin: Origin
+
+
+class Lineage:
+    def __init__(self) -> None:
+        self._steps: dict[TensorType, Step | TensorType] = {}
+
+    def record(
+        self,
+        op: str,
+        sources: Sequence[TensorType],
+        results: Sequence[TensorType],
+        place: Callable[[], Origin],
+    ) -> None:
+        """An op that keeps a shape is no step: its result stands for the first source of that shape."""
+        for x in results:
+            if x not in self._steps and x not in sources:
+                alike = (
+                    s for s in sources if s.ndim == x.ndim and all(map(same, s.shape, x.shape, strict=True))
+                )
+                source = next(alike, None)
+                self._steps[x] = Step(op, sources, place()) if source is None else self.first_of(source)
+
+    def first_of(self, x: TensorType) -> TensorType:
+        """The tensor from which `x` has its shape unchanged."""
+        earlier = self._steps.get(x)
+        return earlier if isinstance(earlier, TensorType) else x
+
+    def step_of(self, x: TensorType) -> Step | None:
+        step = self._steps.get(self.first_of(x))
+        return step if isinstance(step, Step) else None
