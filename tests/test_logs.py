@@ -399,7 +399,15 @@ def test_each_guard_of_swin_is_judged_and_the_text_stays_short():
             ({name: size} for size in range(32, 129) if not value(guard["guard"], {name: size})), None
         )
         assert (guard["status"], guard["first_break"]) == ("breaks" if first else "holds", first)
-    assert len(str(report).split("42 guards:\n")[1].split("\n\n")[0].splitlines()) <= 4
+    assert (
+        len(
+            str(report)
+            .split("42 guards (conditions that torch puts on the sizes):\n")[1]
+            .split("\n\n")[0]
+            .splitlines()
+        )
+        <= 4
+    )
     assert "height = 32 * Dim('height32', min=2, max=4)" in str(report)
 
 

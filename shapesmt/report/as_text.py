@@ -36,8 +36,9 @@ def compose(report: Report, page: Page) -> None:
         from shapesmt.report import diff_text
 
         page.verdict(report.file, report.verdict, diff_text.headline(report, comparison))
-        _findings(page, result.findings)
+        _findings(page, report)
         diff_text.sizes(page, report, comparison)
+        _strip(page, report)
         _remarks(page, report)
         return
     page.verdict(report.file, report.verdict, _headline(report))
@@ -47,7 +48,7 @@ def compose(report: Report, page: Page) -> None:
         model_export_text.headline(page, report, export)
         model_export_text.side_by_side(page, report, export)
         _strip(page, report)
-        _findings(page, result.findings)
+        _findings(page, report)
         _conflict(page, report)
         model_export_text.causes(page, report, export)
         model_export_text.fixes(page, export)
@@ -60,7 +61,7 @@ def compose(report: Report, page: Page) -> None:
     if report.log and report.explanation:
         export_text.guards(page, report.log, report.explanation)
     else:
-        _findings(page, result.findings)
+        _findings(page, report)
     _conflict(page, report)
     _sizes(page, report)
     _strip(page, report)
@@ -73,7 +74,7 @@ def compose(report: Report, page: Page) -> None:
     elif result.valid == "False" and result.findings and not report.log:
         page.gap()
         remedy = codes.kinds()[page.digest.items[0].code].remedy
-        page.advise(Advice("No range helps, so change the code", prose=remedy), is_main=False)
+        page.advise(Advice("The usual remedy", prose=remedy), is_main=False)
     if report.explanation:
         export_text.remedies(page, report, report.explanation)
     _remarks(page, report)
@@ -125,13 +126,13 @@ def _headline(report: Report) -> str:
     return f"the smallest size that {'breaks a guard' if report.log else 'fails'} is {clipped(sizes)}"
 
 
-def _findings(page: Page, findings: list[Finding]) -> None:
+def _findings(page: Page, report: Report) -> None:
     by_place: dict[Origin, list[Finding]] = {}
-    for finding in sorted(findings, key=lambda finding: size_order(finding.counterexample)):
+    for finding in sorted(report.result.findings, key=lambda finding: size_order(finding.counterexample)):
         by_place.setdefault(finding.origin, []).append(finding)
     shown, folded = list[str](), list[Item]()
     for finding, *others in by_place.values():
-        item = _item(finding, others)
+        item = _item(report.code_of(finding), finding, others)
         # More of a kind that has been seen teaches little.
         if len(shown) < (_FULL_PLACES if item.code in shown else _MAX_PLACES):
             page.gap()
@@ -152,7 +153,7 @@ def _findings(page: Page, findings: list[Finding]) -> None:
         page.listing(["--format json lists the rest"] * (len(folded) > _MAX_PLACES))
 
 
-def _item(finding: Finding, others: list[Finding]) -> Item:
+def _item(code: str, finding: Finding, others: list[Finding]) -> Item:
     where = [f"at {sizes_text(finding.counterexample)}"] * bool(finding.counterexample)
     where += [f"{text} (line {origin and origin.line})" for text, origin in finding.outcomes]
     where += [f"in module `{finding.module}`"] * bool(finding.module)
@@ -162,7 +163,7 @@ def _item(finding: Finding, others: list[Finding]) -> Item:
     details += [f"also at {sizes_text(f.counterexample)}: {f.message}" for f in others[:_MAX_PLACES]]
     replay = finding.replay
     return Item(
-        codes.of_finding(finding),
+        code,
         "error",
         clipped(finding.message, 300),
         finding.origin,

@@ -27,7 +27,7 @@ def sizes(page: Page, report: Report, comparison: Comparison) -> None:
         is_counted = lost and worked and not report.result.undecided
         count = f" ({lost:,} of the {worked:,} that worked)" if is_counted else ""
         label = "Sizes that are proved to be lost" if report.result.undecided else "Sizes that are lost"
-        page.heading(label, ("all" if comparison.lost == "True" else comparison.lost) + count)
+        page.fact(label, ("all" if comparison.lost == "True" else comparison.lost) + count)
     inputs = [f"{new} is the old {old}" for old, new in comparison.inputs.items() if old != new]
     dims = [f"{new} is the old {old}" for new, old in comparison.dims.items() if old not in (new, None)]
     for label, pairs in (("Inputs", inputs), ("Dims", dims)):

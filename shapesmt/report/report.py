@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from shapesmt.analysis.result import Replay, Result, Verdict, shown
+from shapesmt.analysis.result import Finding, Replay, Result, Verdict, shown
 from shapesmt.errors import SpecError
 from shapesmt.report import codes
 from shapesmt.spec.constraints import DimDeclaration, Language
@@ -82,7 +82,7 @@ class Report:
     def findings(self) -> list[dict[str, Any]]:
         return [
             {
-                "code": codes.of_finding(finding),
+                "code": self.code_of(finding),
                 "file": finding.origin.file,
                 "line": finding.origin.line,
                 "module": finding.module or None,
@@ -94,6 +94,9 @@ class Report:
             }
             for finding in self.result.findings
         ]
+
+    def code_of(self, finding: Finding) -> str:
+        return "lost-size" if self.comparison else codes.of_finding(finding)
 
     def to_dict(self) -> dict[str, Any]:
         from shapesmt.report.as_json import to_dict

@@ -1,13 +1,16 @@
 """The Picture of a Report: the state of each size, from the formulas that the check has proved."""
 
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 from shapesmt.analysis.result import Sizes, size_order
-from shapesmt.export.models.records import ModelExport
 from shapesmt.report import codes
 from shapesmt.report.picture import WORDS, Layer, Picture
 from shapesmt.report.report import Report
 from shapesmt.terms import Bool, conjuncts, variables_of
+
+if TYPE_CHECKING:
+    from shapesmt.export.models.records import ModelExport
 
 _FAILED_EXPORT = (
     "The export fails as it is declared, so there is no program for any size. "
@@ -18,6 +21,8 @@ _LOG = "A log shows only torch's guards, and not whether the model itself runs."
 
 def picture_of(report: Report) -> Picture | None:
     result, export = report.result, report.model_export
+    if report.comparison:
+        return _comparison(report, report.comparison.formulas)
     if not report.dims or not result.declared or (report.log and not report.log.guards):
         return None
     variables = {dim.var for dim in report.dims.values()}
@@ -55,6 +60,16 @@ def picture_of(report: Report) -> Picture | None:
     elif report.language != "torch":
         picture.words = WORDS | {"crashes": "fails"}
     return picture
+
+
+def _comparison(report: Report, formulas: tuple[Bool, Bool, Bool] | None) -> Picture | None:
+    variables = {dim.var for dim in report.dims.values()}
+    if formulas is None or not variables.issuperset(variables_of(*formulas)):
+        return None
+    worked, may_work, works = formulas
+    layers = [Layer("undeclared", [worked]), Layer("crashes", [may_work]), Layer("unknown", [works])]
+    words = WORDS | {"works": "still works", "crashes": "lost", "undeclared": "not proved to work before"}
+    return Picture(report.dims, layers, report.result.counterexample, words=words)
 
 
 def _export_landmarks(export: ModelExport) -> list[Sizes]:

@@ -45,6 +45,8 @@ class Comparison:
     lost: str | None = None
     lost_count: int | None = None
     worked_count: int | None = None
+    # For a picture: where the old version surely works, and where the new one may work, and surely does.
+    formulas: tuple[Bool, Bool, Bool] | None = None
 
 
 def compare(
@@ -80,6 +82,7 @@ class _Diff:
             result.verdict, self.comparison.lost = "proved", "False"
             return
         new = self._carried_over(working(self._new, solver), candidates)
+        self.comparison.formulas = both(old.declared, old.surely), new.possibly, new.surely
         worked = candidates.where(old.surely)
         lost = not worked.is_empty() and negate(_not_implied(new.possibly, worked))
         if lost is not False and (point := worked.smallest(lost)) is not None:
