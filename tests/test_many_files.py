@@ -49,7 +49,7 @@ def verdicts(output):
 def test_a_folder_stands_for_our_files_and_runs_no_script():
     ignored = ["m/.hidden.shape", "m/.git/a.shape", "m/node_modules/a.onnx", "m/env/a.shape", "m/README.md"]
     write(dict.fromkeys([*ignored, "m/env/pyvenv.cfg", "m/build.log"], "not ours"))
-    write({"m/z.shape": PROVED, "m/deep/a.shape": REFUTED, "m/b.py/c.SHAPE": PROVED, "m/db.log": "\0"})
+    write({"m/z.shape": PROVED, "m/deep/a.shape": REFUTED, "m/b.py/c.SHAPE": PROVED, "m/db.log": ""})
     write({"m/export.py": "open('ran', 'w')"})
     shutil.copy(ROOT / "corpus/logs/cond_smoother.log", "m/export.log")
     os.mkfifo("m/pipe.shape")
@@ -79,6 +79,14 @@ def test_checking_nothing_is_no_success(names, words):
     done = shapesmt("check", "m")
     assert done.exit_code == 2
     assert words in done.stderr
+
+
+def test_a_log_that_cannot_be_read_is_not_taken_for_another_programs():
+    write({"a.shape": PROVED})
+    Path("export.log").write_text((ROOT / "corpus/logs/cond_smoother.log").read_text(), encoding="utf-16")
+    done = shapesmt("check", ".")
+    assert done.exit_code == 2
+    assert "save it as UTF-8" in done.stderr
 
 
 @pytest.mark.parametrize("command", ["check", "explain", "shapes"])

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from shapesmt.errors import Origin, SpecError
@@ -36,6 +37,15 @@ def expanded(names: Sequence[str]) -> list[str]:
 
 def _is_folder(name: str) -> bool:
     return name != "-" and os.path.isdir(name)  # noqa: PTH112, as Path's raises on a name that is too long
+
+
+def larger_than_most(files: Sequence[str]) -> list[str]:
+    sizes = dict.fromkeys(files, 0)
+    for file in sizes:
+        with suppress(OSError):
+            sizes[file] = Path(file).stat().st_size
+    median = sorted(sizes.values())[len(sizes) // 2]
+    return [file for file, size in sizes.items() if size > 4 * median]
 
 
 def nothing_in(folder: str) -> SpecError:

@@ -1,7 +1,6 @@
 """The arguments and options that the commands share."""
 
 import os
-import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any
@@ -13,6 +12,9 @@ from shapesmt.cli.folders import expanded
 from shapesmt.cli.formats import Output
 from shapesmt.frontends.files import is_script
 from shapesmt.smt import Deadline
+
+# In seconds. The system's timers overflow soon after.
+_LONGEST = 1e9
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,7 @@ class Options:
 
     @property
     def script_seconds(self) -> float:
-        return self.script_timeout or max(10 * self.timeout, 30)
+        return self.script_timeout or min(max(10 * self.timeout, 30), _LONGEST)
 
     @property
     def narrowing(self) -> list[str]:
@@ -80,7 +82,7 @@ def _timeout(context: click.Context, parameter: click.Parameter, seconds: float 
         return None
     if not seconds > 0:
         raise click.BadParameter("it must be a positive number of seconds")
-    return min(seconds, 1e9)
+    return min(seconds, _LONGEST)
 
 
 def common_options(command: Callable[..., Any]) -> Callable[..., Any]:
@@ -131,7 +133,7 @@ def common_options(command: Callable[..., Any]) -> Callable[..., Any]:
 
 def _jobs(context: click.Context, parameter: click.Parameter, value: str) -> int:
     if value == "auto":
-        return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+        return os.process_cpu_count() or 1
     if not value.isdecimal() or not 0 < len(value.lstrip("0")) < 10:
         raise click.BadParameter("it must be a number from 1, or `auto`")
     return int(value)

@@ -27,6 +27,8 @@ class Task[T](NamedTuple):
     seconds: float
     # It runs users' code, so it gets a new interpreter. Other tasks share the workers.
     is_alone: bool = False
+    # Started early, so that it does not end up running by itself while the other workers wait.
+    seems_long: bool = False
 
 
 class _Worker:
@@ -72,7 +74,7 @@ def _serve(pipe: Any, parent: int) -> None:
 class _Pool[T]:
     def __init__(self, tasks: Sequence[Task[T]], size: int) -> None:
         self._tasks, self._size = tasks, size
-        self._waiting = deque(range(len(tasks)))
+        self._waiting = deque(sorted(range(len(tasks)), key=lambda i: size > 1 and not tasks[i].seems_long))
         self._idle: list[_Worker] = []
         # By each task's number: its process, and when its time is up.
         self.running: dict[int, tuple[_Worker | Isolated[T], float]] = {}

@@ -98,7 +98,8 @@ def answers_of(files: Sequence[str], options: Options, job: Job) -> Iterator[Ite
     from shapesmt.cli.summary import Progress
 
     work = partial(_answer, options=options, job=job, is_one_of_many=True)
-    tasks = [Task(partial(work, file), _hard_limit(file, options), is_script(file)) for file in files]
+    long = {*filter(is_script, files), *folders.larger_than_most(files)}
+    tasks = [Task(partial(work, f), _hard_limit(f, options), is_script(f), f in long) for f in files]
     line = Progress(files)
 
     def explained(results: Iterator[Answer | Died]) -> Iterator[Answer]:

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import BinaryIO
 
-from shapesmt.errors import ForeignFile, LimitError, Origin
+from shapesmt.errors import LimitError, Origin, SpecError
 
 # CI log viewers often show the escape character as ^[ or drop it into a replacement character.
 _COLOUR = re.compile(r"(?:\x1b|\^\[|\u241b|\ufffd)\[[0-9;]*[A-Za-z]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)")
@@ -24,7 +24,7 @@ def read_text(stream: BinaryIO, file: str, limit: int) -> str:
 def decode(data: bytes, file: str) -> str:
     """A byte that is not UTF-8 becomes U+FFFD, which matters only if a parser has to read it."""
     if b"\0" in data[:4096]:
-        raise ForeignFile("this is binary or UTF-16, not UTF-8 text; save it as UTF-8", Origin(file))
+        raise SpecError("this is binary or UTF-16, not UTF-8 text; save it as UTF-8", Origin(file))
     return data.decode("utf-8-sig", errors="replace")
 
 
