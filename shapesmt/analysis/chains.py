@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import groupby
 from typing import NamedTuple
 
 from shapesmt.errors import LimitError, Origin
@@ -30,8 +31,8 @@ class Chain(NamedTuple):
 
 
 def chains(constraints: Constraints, requirement: Requirement, value: Evaluator) -> list[Chain]:
-    """Only for operands whose shapes depend on a dim, and only the steps that changed the shape."""
-    lineage, facts = constraints.lineage, Facts(*constraints.declared())
+    """Only for operands whose shapes depend on a dim, and only the steps that change the shape there."""
+    lineage, facts = constraints.lineage, Facts(*constraints.declared(), requirement.when)
     exact = {x: name for name, value in constraints.inputs.items() for _, x in value.arms}
     # A model that was run along several paths had new inputs each time.
     inputs = {x.shape: name for x, name in reversed(exact.items())}
@@ -55,11 +56,18 @@ def chains(constraints: Constraints, requirement: Requirement, value: Evaluator)
             sources = [s for s in (step.sources if step else ()) if variables_of(*s.shape)]
             x = max(sources, key=lambda s: len(dims.intersection(variables_of(*s.shape))), default=None)
 
+    def chain(name: str, x: TensorType) -> Chain:
+        history = groupby(reversed(list(back_from(x))), lambda x: [*map(value, x.shape)])
+        first, *rest = (next(alike) for _, alike in history)
+        links = [*map(link, [first, *rest[1 - _MAX_LINKS :]])]
+        return Chain(name, links, len(rest) + 1 - len(links))
+
+    # Operands of one shape, such as keys and values, tell the same story.
+    operands: dict[object, tuple[str, TensorType]] = {}
+    for name, x in requirement.operands:
+        if variables_of(*x.shape):
+            operands.setdefault(x.shape, (name, x))
     found = []
-    operands = [(name, x) for name, x in dict(requirement.operands).items() if variables_of(*x.shape)]
-    for name, x in operands[:_MAX_CHAINS]:
-        first, *rest = reversed(list(back_from(x)))
-        with suppress(LimitError):
-            links = [*map(link, [first, *rest[1 - _MAX_LINKS :]])]
-            found.append(Chain(name, links, len(rest) + 1 - len(links)))
+    with suppress(LimitError):
+        found = [chain(*operand) for operand in list(operands.values())[:_MAX_CHAINS]]
     return found if any(link.origin for chain in found for link in chain.links) else []

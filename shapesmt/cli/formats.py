@@ -3,9 +3,10 @@
 import os
 import shutil
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import tee
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -91,8 +92,18 @@ class Output:
 
     def write(self, pieces: Iterable[Piece]) -> None:
         """Runs once, in the main process. The pieces come in the files' order, as they are ready."""
-        if self.html:
-            pieces = _with_page(pieces, self.html)
+        if not self.html:
+            self._print(pieces)
+            return
+        printed, kept = tee(pieces)
+        try:
+            self._print(printed)
+        except BrokenPipeError:  # `| head` is no reason to go without the page
+            _write_page(kept, self.html)
+            raise
+        _write_page(kept, self.html)
+
+    def _print(self, pieces: Iterable[Piece]) -> None:
         if self.format == "sarif":
             from shapesmt.report import as_sarif
 
@@ -112,13 +123,10 @@ class _NotWritten(click.ClickException):
     exit_code = 2
 
 
-def _with_page(pieces: Iterable[Piece], path: Path) -> Iterator[Piece]:
+def _write_page(pieces: Iterable[Piece], path: Path) -> None:
     from shapesmt.report import as_html
 
-    sections = []
-    for piece in pieces:
-        sections.append(piece.html)
-        yield piece
+    sections = [piece.html for piece in pieces]
     try:
         path.write_text(as_html.document(sections), "utf-8")
     except OSError as error:

@@ -34,7 +34,9 @@ def _style() -> Html:
 
 
 def fragment(page: Page) -> str:
-    return html(t'<div class="shapesmt"><style>{_style()}</style>{section(page).markup}</div>')
+    """The other two classes keep a notebook from reading `$` as the start of a formula."""
+    classes = "shapesmt tex2jax_ignore mathjax_ignore"
+    return html(t'<div class="{classes}"><style>{_style()}</style>{section(page).markup}</div>')
 
 
 def document(sections: Sequence[Section]) -> str:

@@ -12,7 +12,7 @@ from shapesmt.report.wording import counted, sentence
 
 # GitHub refuses a comment of more than 65,536 characters. Past each of these, files get less room.
 _ROOM_FOR_DETAILS, _ROOM_FOR_CAUSES, _ROOM_FOR_NAMES = 40_000, 55_000, 64_000
-_MAX_DETAILS = 4
+_MAX_DETAILS = 6
 
 
 class Section(NamedTuple):
@@ -27,7 +27,7 @@ class Section(NamedTuple):
 def section(page: Page) -> Section:
     digest = page.digest
     name, status = markdown_code(digest.file), markdown_text(digest.status)
-    headline = " ".join(markdown_text(sentence(text)) for text in digest.headlines)
+    headline = " ".join(sentence(markdown_text(text)) for text in digest.headlines)
     brief = f"**{status}** {name}: {headline}"
     parts = [f"### {status}: {name}", headline, *_essentials(digest)]
     folded = ["<details><summary>Details</summary>", *_details(page), "</details>"]

@@ -7,8 +7,7 @@ from typing import Any
 from shapesmt.frontends.onnx.deduction.deduce import Deduction
 from shapesmt.frontends.onnx.deduction.reasons import Reason, listed
 from shapesmt.frontends.onnx.deduction.typesets import named, text_of
-from shapesmt.report.page import Page
-from shapesmt.report.wording import place_text
+from shapesmt.report.page import Page, place_text
 
 _SCHEMA = 1
 _WIDTH = 110

@@ -68,8 +68,8 @@ def _github_data(text: str) -> str:
 
 
 def sarif_text(text: str) -> str:
-    """SARIF reads `[words](target)` in a plain message as a link. A shape's brackets can stay as they are."""
-    return printable(text).replace("](", "] (")
+    """In a message, SARIF reads `{0}` as a placeholder and `[words](target)` as a link."""
+    return printable(text).replace("](", "] (").replace("{", "{{").replace("}", "}}")
 
 
 class Html(str):

@@ -1,9 +1,10 @@
 """Which sizes work, crash or are rejected, along one dim or two. Each cell is one size, and is exact."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import islice, product
 from math import gcd
 from typing import Literal, NamedTuple
 
@@ -22,7 +23,8 @@ WORDS: dict[State, str] = {
     "unknown": "not known",
     "undeclared": "not declared",
 }
-_MAX_DIMS = 5
+_MAX_DIMS, _MAX_MAPS_TRIED = 5, 12
+_TELLING = 2
 # How far to look for the step of a dim that an assumption thins out.
 _STEP_SEARCH = 1024
 
@@ -50,8 +52,21 @@ class Map(NamedTuple):
     rows: list[Strip]
 
 
-def is_varied(*strips: Strip) -> bool:
-    return len({state for strip in strips for state in strip.states} - {"undeclared"}) > 1
+def interest(*strips: Strip) -> int:
+    """0 if all sizes are alike, and the most if it shows where sizes start to work."""
+    states = {state for strip in strips for state in strip.states} - {"undeclared"}
+    return 0 if len(states) < 2 else _TELLING if "works" in states else 1
+
+
+def _best[View](views: Iterable[View], measure: Callable[[View], int]) -> View | None:
+    """Views cost time, so this stops at the first that is as good as any can be."""
+    best, most = None, -1
+    for view in views:
+        if (score := measure(view)) > most:
+            best, most = view, score
+        if score == _TELLING:
+            break
+    return best
 
 
 @dataclass
@@ -154,23 +169,23 @@ class Picture:
 
     def strip(self, name: str, length: int) -> Strip:
         """Where the state changes, if such a place is found."""
-        return next(filter(is_varied, self._strips([name], length)), None) or next(
-            self._strips([name], length)
-        )
+        found = _best(self._strips([name], length), interest)
+        assert found
+        return found
 
     def telling_strip(self, length: int) -> Strip | None:
         names = [name for name in self.axes if name in self._deciding and not self.dims[name].labels]
-        return next(filter(is_varied, self._strips(names, length)), None)
+        found = _best(self._strips(names, length), interest)
+        return found if found and interest(found) else None
 
     def _maps(self, across: str, up: str, length: int) -> Iterator[Map]:
-        for base in self._bases if len(self.axes) > 2 else self._bases[:1]:
-            for columns in self._windows(across, length):
-                for rows in self._windows(up, length):
-                    yield Map(up, rows, [self.along(across, base | {up: size}, columns) for size in rows])
+        others = ({n: size for n, size in base.items() if n not in (across, up)} for base in self._bases)
+        for base in {str(base): base for base in others}.values():
+            for columns, rows in product(self._windows(across, length), self._windows(up, length)):
+                yield Map(up, rows, [self.along(across, base | {up: size}, columns) for size in rows])
 
     def map(self, across: str, up: str, length: int) -> Map:
-        maps = self._maps(across, up, length)
-        first = next(maps)
-        if is_varied(*first.rows) or {across, up}.isdisjoint(self._deciding):
-            return first
-        return next((other for other in maps if is_varied(*other.rows)), first)
+        tries = 1 if {across, up}.isdisjoint(self._deciding) else _MAX_MAPS_TRIED
+        found = _best(islice(self._maps(across, up, length), tries), lambda found: interest(*found.rows))
+        assert found
+        return found

@@ -8,7 +8,7 @@ from math import ceil
 from shapesmt.analysis.result import Sizes, sizes_text
 from shapesmt.report.escaping import Html, html
 from shapesmt.report.page import clipped, place_text
-from shapesmt.report.picture import WORDS, Map, Picture, State, Strip, is_varied
+from shapesmt.report.picture import WORDS, Map, Picture, State, Strip, interest
 
 _STRIP, _MAP, _TICKS = 48, 32, 8
 # The most sizes that an overview goes through.
@@ -21,8 +21,8 @@ def figures(picture: Picture) -> list[Html]:
     drawing = _Drawing(picture)
     strips = [picture.strip(name, _STRIP) for name in picture.axes]
     maps = [picture.map(across, up, _MAP) for across, up in combinations(picture.axes, 2)]
-    strips.sort(key=lambda strip: not is_varied(strip))
-    maps.sort(key=lambda found: not is_varied(*found.rows))
+    strips.sort(key=lambda strip: -interest(strip))
+    maps.sort(key=lambda found: -interest(*found.rows))
     parts = [_choice("One dim", {strip.dim: drawing.strip(strip) for strip in strips})]
     if maps:
         parts.append(_choice("Two dims", {f"{m.rows[0].dim} by {m.dim}": drawing.map(m) for m in maps}))
@@ -32,6 +32,8 @@ def figures(picture: Picture) -> list[Html]:
 
 def _choice(title: str, views: dict[str, Html]) -> Html:
     """Radio buttons belong to their form, so many reports can share a page without unique names."""
+    if len(views) == 1:
+        return next(iter(views.values()))
     tabs = [
         html(t'<label><input type="radio" name="view"{Html(" checked" * (not i))}>{name}</label>{figure}')
         for i, (name, figure) in enumerate(views.items())
@@ -85,8 +87,12 @@ class _Drawing:
     def _ticks(self, name: str, sizes: Sequence[int]) -> list[Html]:
         longest = max(len(self._label(name, size)) for size in (sizes[0], sizes[-1]))
         every = min(max(ceil(len(sizes) / _TICKS), longest // 2 + 1), len(sizes))
-        groups = batched(sizes, 1 if self._picture.dims[name].labels else every, strict=False)
-        return [html(t'<span style="--n:{len(g)}">{self._label(name, g[0])}</span>') for g in groups]
+        every = 1 if self._picture.dims[name].labels else every
+        # A short last group has no room for a label.
+        return [
+            html(t'<span style="--n:{len(g)}">{self._label(name, g[0]) if len(g) == every else ""}</span>')
+            for g in batched(sizes, every, strict=False)
+        ]
 
     def _fixed(self, base: Sizes) -> str:
         return f", at {self._text(base)}" * bool(base)
@@ -110,7 +116,7 @@ class _Drawing:
             return ""
         strip = self._picture.along(name, near.base, whole[:_OVERVIEW])
         self._states.update(strip.states)
-        each, bars = ceil(len(strip.sizes) / _STRIP), list[Html]()
+        each, bars = 1 << ((len(strip.sizes) - 1) // _STRIP).bit_length(), list[Html]()
         starts = range(0, len(strip.sizes), each)
         for start in starts:
             part = Strip(

@@ -68,7 +68,8 @@ def _comparison(report: Report, formulas: tuple[Bool, Bool, Bool] | None) -> Pic
         return None
     worked, may_work, works = formulas
     layers = [Layer("undeclared", [worked]), Layer("crashes", [may_work]), Layer("unknown", [works])]
-    words = WORDS | {"works": "still works", "crashes": "lost", "undeclared": "not proved to work before"}
+    words = WORDS.copy()
+    words |= {"works": "still works", "crashes": "lost", "undeclared": "not proved to work before"}
     return Picture(report.dims, layers, report.result.counterexample, words=words)
 
 

@@ -11,7 +11,7 @@ from shapesmt.smt import Undecided
 from shapesmt.terms import Bool, Formula, both, negate, show
 
 _MAX_DESCRIBED = 12
-_MODEL_FAILS = "the model itself fails wherever this is false"
+_MODEL_FAILS = "the model itself fails at the sizes that this rules out"
 _LOOP = "Keep the size symbolic: replace the Python loop, int() or len() by tensor ops or torch.while_loop."
 _CAUSES: dict[Asker, tuple[Cause, str]] = {
     "branch": ("python-branch", "a Python branch on a size, of which torch keeps only the example's side"),
