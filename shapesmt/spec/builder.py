@@ -40,7 +40,7 @@ from shapesmt.terms import (
 Doubts = Literal["later", "all"] | None
 type CallKind = Literal["function", "method", "declared"]
 MAX_PATHS = 4096
-_OUTSIDE = "this step was followed only within the ranges that were first declared"
+OUTSIDE = "this step was followed only within the ranges that were first declared"
 # With more paths than this, those that give one type are joined, or later steps would multiply them.
 _SEPARATE_PATHS = 16
 
@@ -239,11 +239,11 @@ class Builder:
         if isinstance(answer := at_any_size.simplify(condition), bool):
             return answer
         if isinstance(answer := declared.simplify(condition), bool):
-            self.gap(negate(condition) if answer else condition, _OUTSIDE, "later")
+            self.gap(negate(condition) if answer else condition, OUTSIDE, "later")
             return answer
         for answer, other_way in ((True, negate(condition)), (False, condition)):
             if self._is_ruled_out(other_way):
-                self.gap(other_way, _OUTSIDE, "later")
+                self.gap(other_way, OUTSIDE, "later")
                 return answer
         return self._fork([condition, negate(condition)]) == 0
 
@@ -268,7 +268,7 @@ class Builder:
         if at_any_size.simplify(condition) is False:
             return False
         if declared.simplify(condition) is False:
-            self.gap(condition, _OUTSIDE, "later")
+            self.gap(condition, OUTSIDE, "later")
             return False
         return True
 

@@ -18,7 +18,7 @@ from shapesmt.terms import MAX_SIZE, Bool, Int, Label, Var, any_of, both, implie
 # Words, with sizes among them that are filled in at a counterexample.
 Message = tuple[str | Int, ...]
 Operands = Iterable[tuple[str, TensorType]]
-Language = Literal["spec", "python", "log", "torch"]
+Language = Literal["spec", "python", "log", "torch", "onnx"]
 # The op of the outcome that is the number of a loop's turn.
 TURN_OP = "range"
 

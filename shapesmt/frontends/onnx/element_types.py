@@ -3,7 +3,10 @@
 import onnx_ir as ir
 
 from shapesmt.errors import SpecError
+from shapesmt.rules.ranges.table import fits_in
 from shapesmt.spec.dtypes import ALL_DTYPES, ONNX_ONLY
+from shapesmt.spec.tracing import simplified, unknown_if
+from shapesmt.terms import Int, negate, within
 
 _BY_SPELLING = {dtype.replace("_", ""): dtype for dtype in (*ALL_DTYPES, *ONNX_ONLY)} | {
     "float": "float32",
@@ -27,3 +30,19 @@ def name_of(code: int) -> str:
 def named_in(spelling: str) -> str:
     """The dtype that a schema spells `float` or `float8e5m2`, as in `tensor(float)`."""
     return _BY_SPELLING.get(spelling, spelling)
+
+
+INTEGER_LIMITS = {
+    **{f"int{bits}": (-(1 << bits - 1), (1 << bits - 1) - 1) for bits in (8, 16, 32, 64)},
+    **{f"uint{bits}": (0, (1 << bits) - 1) for bits in (8, 16, 32, 64)},
+}
+
+
+def wrapped(value: Int, dtype: str) -> Int:
+    """The result of integer arithmetic, as this dtype stores it."""
+    low, high = INTEGER_LIMITS[dtype]
+    if isinstance(value, int):
+        return (value - low) % (high - low + 1) + low
+    fits = fits_in(value, value, dtype) if dtype == "int64" else within(value, low, high)
+    unknown_if(negate(simplified(fits)), f"{{op}} overflows {dtype} as it computes with a size")
+    return value

@@ -56,7 +56,7 @@ class Signature:
         ]
         self._input_counts = range(schema.min_input, schema.max_input + 1)
         self._output_counts = range(schema.min_output, schema.max_output + 1)
-        self.attributes = {name: int(a.type) for name, a in schema.attributes.items()}
+        self.attributes = {name: a.type.value for name, a in schema.attributes.items()}
         self._required = [name for name, a in schema.attributes.items() if a.required]
 
     def malformed(self, inputs: Sequence[object], outputs: int, attributes: Collection[str]) -> str | None:

@@ -40,14 +40,17 @@ def _position(index: Int | None, size: Int, default: Int) -> Int:
     return simplified(select(simplified(index < 0), maximum(index + size, 0), minimum(index, size)))
 
 
-def sliced(x: TensorType, dim: int, start: Int | None, stop: Int | None, step: Int = 1) -> TensorType:
-    size = x.shape[dim]
+def slice_length(size: Int, start: Int | None, stop: Int | None, step: Int) -> Int:
     at_least(1, "the step of a slice", step)
     span = _position(stop, size, size) - _position(start, size, 0)
     if start is not None and stop is not None:
         ordered = both(start >= 0, stop >= start)
         span = span if simplified(ordered) is True else simplified(maximum(span, 0))
-    return part_of(x, dim, ceildiv(span, step), step)
+    return ceildiv(span, step)
+
+
+def sliced(x: TensorType, dim: int, start: Int | None, stop: Int | None, step: Int = 1) -> TensorType:
+    return part_of(x, dim, slice_length(x.shape[dim], start, stop, step), step)
 
 
 @rule("aten.slice", keeps="some")

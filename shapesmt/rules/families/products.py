@@ -33,13 +33,17 @@ def product_of(a: TensorType, b: TensorType, shape: Shape) -> TensorType:
     return TensorType(shape, a.dtype, None if a.layout is None and b.layout is None else packed(shape))
 
 
-@rule("matmul linalg.matmul")
-def matmul(input: TensorType, other: TensorType) -> TensorType:
-    a, b = input.shape, other.shape
+def matmul_shape(a: Shape, b: Shape) -> Shape:
     require(bool(a and b), "{op} cannot take a 0-dim tensor")
     inner = b[-2] if len(b) > 1 else b[0]
     require(a[-1] == inner, _INNER, a[-1], inner, a, b)
-    result = product_of(input, other, broadcast(a[:-2], b[:-2]) + a[-2:-1] + (b[-1:] if len(b) > 1 else ()))
+    return broadcast(a[:-2], b[:-2]) + a[-2:-1] + (b[-1:] if len(b) > 1 else ())
+
+
+@rule("matmul linalg.matmul")
+def matmul(input: TensorType, other: TensorType) -> TensorType:
+    a, b = input.shape, other.shape
+    result = product_of(input, other, matmul_shape(a, b))
     # To save memory in the backward pass, torch may compute the transpose instead.
     return row_major(result.shape, result.dtype) if input.requires_grad and len(a) <= 3 <= len(b) else result
 

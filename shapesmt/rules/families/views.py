@@ -27,7 +27,7 @@ def _is_placeholder(size: Int) -> bool:
     return branch(simplified(size == -1))
 
 
-def _resolved(sizes: Shape, count: Int, source: Shape) -> Shape:
+def resolved(sizes: Shape, count: Int, source: Shape) -> Shape:
     """The sizes with their -1 filled in, so that they hold `count` elements."""
     free = [i for i, size in enumerate(sizes) if _is_placeholder(size)]
     require(len(free) < 2, "{op} can infer only one size of {}", sizes)
@@ -69,7 +69,7 @@ def _reshaped(x: TensorType, shape: Shape, *, may_copy: bool) -> TensorType:
 
 @rule(keeps="all", rare=True)
 def reshape(input: TensorType, shape: Sequence[Int]) -> TensorType:
-    return _reshaped(input, _resolved(tuple(shape), input.numel(), input.shape), may_copy=True)
+    return _reshaped(input, resolved(tuple(shape), input.numel(), input.shape), may_copy=True)
 
 
 @rule("Tensor.reshape", keeps="all", rare=True)
@@ -79,7 +79,7 @@ def reshape_method(input: TensorType, *shape: Ints) -> TensorType:
 
 @rule("Tensor.view", keeps="all", rare=True)
 def view(input: TensorType, *size: Ints) -> TensorType:
-    return _reshaped(input, _resolved(spread(size), input.numel(), input.shape), may_copy=False)
+    return _reshaped(input, resolved(spread(size), input.numel(), input.shape), may_copy=False)
 
 
 @rule("Tensor.view", aliases=True, detached=True, rare=True, reads_provenance=True)
@@ -116,7 +116,7 @@ def ravel(input: TensorType) -> TensorType:
 def unflatten(input: TensorType, dim: int, sizes: Sequence[Int]) -> TensorType:
     dim, shape = real_axis(input, dim), input.shape
     require(bool(sizes), "{op} needs at least one size")
-    parts = _resolved(tuple(sizes), shape[dim], shape[dim : dim + 1])
+    parts = resolved(tuple(sizes), shape[dim], shape[dim : dim + 1])
     strides = layout_of(input).strides
     inner = tuple(strides[dim] * step for step in packed(parts).strides)
     shape, strides = shape[:dim] + parts + shape[dim + 1 :], strides[:dim] + inner + strides[dim + 1 :]

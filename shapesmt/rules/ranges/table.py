@@ -16,6 +16,7 @@ from shapesmt.rules.ranges.elements import (
     Untracked,
     at,
     bit,
+    element_of,
     is_restricted,
     modulo,
     parts,
@@ -131,11 +132,11 @@ class Step:
         for x, term in zip(operands, terms, strict=True):
             low, high = self.known[x][1:3] if isinstance(x, TensorType) else (term, term)
             if not isinstance(x, TensorType) or (not x.ndim and x.dtype != dtype):
-                self.valid = both(self.valid, _fits(low, high, dtype))
+                self.valid = both(self.valid, fits_in(low, high, dtype))
         return terms
 
 
-def _fits(low: Int, high: Int, dtype: str) -> Bool:
+def fits_in(low: Int, high: Int, dtype: str) -> Bool:
     least, most = LIMITS[dtype]
     return both(
         *(
@@ -177,15 +178,28 @@ def tracked(
                 provenance.elements[x] = known[tensors[0]]
             return x
         step = Step(x, flat[:number], known, is_even=bool(entry and entry.evenly))
-        found = entry and _from_table(entry, step, bind(), tensors)
+        found = entry and _from_table(entry, step, (bound := bind()).args, bound.kwargs, tensors)
         values, element = found or (x.values, unknown_element(x, _freedom(rule, name, x, tensors)))
-        if step.is_even and tensors[0].dtype == x.dtype:
-            masks.note_even_copy(element, x.shape, known[tensors[0]], tensors[0].shape)
-        result = replace(x, values=values)
-        provenance.elements[result] = element
-        return result
+        return _holding(step, values, element, tensors)
 
     return map_tensors(track, results)
+
+
+def described(name: str, result: TensorType, *args: Any, **kwargs: Any) -> TensorType | None:
+    """A result with the elements that the table gives for this op, for a front end with its own rules."""
+    entry, tensors = _TABLE[name], list(tensors_in(args))
+    step = Step(result, (), {x: element_of(x) for x in tensors if x.dtype in LIMITS}, is_even=entry.evenly)
+    found = _from_table(entry, step, args, kwargs, tensors)
+    return found and _holding(step, *found, tensors)
+
+
+def _holding(step: Step, values: Values | None, element: Element, tensors: Sequence[TensorType]) -> TensorType:
+    x = step.result
+    if step.is_even and tensors[0].dtype == x.dtype:
+        masks.note_even_copy(element, x.shape, step.known[tensors[0]], tensors[0].shape)
+    result = replace(x, values=values)
+    running.get().provenance.elements[result] = element
+    return result
 
 
 def _freedom(rule: Rule, name: str, x: TensorType, tensors: Sequence[TensorType]) -> Freedom:
@@ -203,15 +217,15 @@ def _freedom(rule: Rule, name: str, x: TensorType, tensors: Sequence[TensorType]
 
 
 def _from_table(
-    entry: Entry, step: Step, bound: inspect.BoundArguments, tensors: Sequence[TensorType]
+    entry: Entry, step: Step, args: Sequence[Any], kwargs: Mapping[str, Any], tensors: Sequence[TensorType]
 ) -> tuple[Values | None, Element] | None:
     try:
-        entry.signature.bind(step, *bound.args, **bound.kwargs)
+        entry.signature.bind(step, *args, **kwargs)
     except TypeError:
         return None  # an overload that the table lacks
     x = step.result
     try:
-        term = entry.function(step, *bound.args, **bound.kwargs)
+        term = entry.function(step, *args, **kwargs)
         if term is None:
             return None
         if x.dtype == "bool":
@@ -249,7 +263,7 @@ def _measured(term: Int, step: Step) -> Element:
     if dtype == "bool":
         return Element(term, *((term, term) if isinstance(term, int) else (0, 1)), step.valid)
     low, high = enclosure(term, shape)
-    fits, (least, most) = nonempty(shape).simplify(_fits(low, high, dtype)), LIMITS[dtype]
+    fits, (least, most) = nonempty(shape).simplify(fits_in(low, high, dtype)), LIMITS[dtype]
     if fits is not True and most < _NARROW:
         term, fits = modulo(term - least, most - least + 1) + least, True
         low, high = enclosure(term, shape)

@@ -1,0 +1,111 @@
+"""From a model to its Constraints."""
+
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+import onnx_ir as ir
+
+from shapesmt.errors import Origin, SpecError
+from shapesmt.frontends.archive.places import printable
+from shapesmt.frontends.dsl import options
+from shapesmt.frontends.dsl.interpreter import Interpreter
+from shapesmt.frontends.onnx.claims import Claims
+from shapesmt.frontends.onnx.graph import Evaluator, Scope, UndefinedValue, opsets_of
+from shapesmt.frontends.onnx.inputs import Inputs, fed_inputs
+from shapesmt.frontends.onnx.loading import Loaded, Source, read_model
+from shapesmt.frontends.onnx.places import Places
+from shapesmt.frontends.onnx.recorder import Recorder
+from shapesmt.frontends.onnx.values import Tensor, Value
+from shapesmt.smt import Deadline, OutOfTime
+from shapesmt.spec.constraints import Cases, Constraints, DimDeclaration, Requirement
+from shapesmt.spec.tensor import TensorType
+from shapesmt.terms import Int
+
+_OLDEST_OPSET = 7
+
+
+class Followed(NamedTuple):
+    """A model, with what a replay needs to know of its Constraints."""
+
+    loaded: Loaded
+    constraints: Constraints
+    inputs: dict[str, Value]
+    # The requirements of the nodes come first, and there are so many.
+    node_requirements: int
+    # Each claim of the file's, and the value that it is about.
+    claims: dict[Requirement, str]
+    # The sizes that the inputs name, by the file's own spelling.
+    sizes: dict[str, Int]
+
+
+def read_onnx(
+    source: Source, dims: Mapping[str, options.DimRange], assumptions: Iterable[str], deadline: Deadline
+) -> Followed:
+    with deadline.paused():
+        loaded = read_model(source)
+    overrides = options.dim_overrides(dims, deadline)
+    try:
+        try:
+            followed = _follow(loaded, overrides, deadline)
+        except UndefinedValue as error:
+            # onnxruntime takes the nodes in any order.
+            followed = _follow(loaded._replace(model=_sorted(loaded, error)), overrides, deadline)
+    except SpecError as error:
+        raise error.at(Origin(loaded.file)) from None
+    constraints = followed.constraints
+    options.override_dims(constraints, {n: dim for n, dim in overrides.items() if n not in followed.sizes})
+    if assumptions := list(assumptions):
+        options.add_assumptions(Interpreter(constraints, {}, deadline), assumptions)
+    return followed
+
+
+def _sorted(loaded: Loaded, error: UndefinedValue) -> ir.Model:
+    model = loaded.model.clone() if loaded.model is loaded.source else loaded.model
+    try:
+        for graph in (model.graph, *model.functions.values()):
+            graph.sort()
+    except ValueError:
+        raise error from None
+    return model
+
+
+def _follow(loaded: Loaded, overrides: Mapping[str, DimDeclaration], deadline: Deadline) -> Followed:
+    model, constraints = loaded.model, Constraints(loaded.file, "onnx")
+    opsets = opsets_of(model.opset_imports)
+    builder, places = Recorder(constraints, deadline), Places(loaded.file, loaded.text)
+    evaluator, inputs = Evaluator(model, places, builder), Inputs(model.graph, builder, overrides)
+    fed = fed_inputs(model.graph)
+    claims = Claims(builder, places, inputs.sizes, model.graph)
+    with builder.at(Origin(loaded.file), ""):
+        if opsets.get("", _OLDEST_OPSET) < _OLDEST_OPSET:
+            builder.gap(True, f"ops before opset {_OLDEST_OPSET} are not followed; convert the model", "all")
+        evaluator.values |= {value: evaluator.keyed(inputs.declare(value)) for value in fed}
+        try:
+            evaluator.run(model.graph, Scope(opsets))
+        except OutOfTime as error:
+            builder.node = ""
+            builder.gap(True, f"{error} before the whole graph was followed")
+        node_requirements = len(constraints.requirements)
+        with deadline.extended(1):
+            claims.record()
+    _name_tensors(constraints, evaluator.values, model.graph)
+    constraints.inputs = [printable(v.name or "") for v in fed if isinstance(evaluator.values[v], Tensor)]
+    given = {value.name or "": evaluator.values[value] for value in fed}
+    return Followed(loaded, constraints, given, node_requirements, claims.values, inputs.sizes)
+
+
+def _name_tensors(constraints: Constraints, values: Mapping[ir.Value | None, Value], graph: ir.Graph) -> None:
+    tensors = constraints.tensors
+    for value in (*fed_inputs(graph), *(value for node in graph for value in node.outputs), *graph.outputs):
+        if not (name := value.name):
+            continue
+        x = values.get(value)
+        if type(x) is Tensor and x.source != "input":
+            assert x.key is not None
+            tensors[name if name.isprintable() else printable(name)] = x.key
+        elif type(x) is Tensor:
+            tensors[printable(name)] = Cases(((True, TensorType(x.shape, x.dtype, values=None)),))
+        elif x is None or type(x) is Cases:
+            arms = tuple((path, TensorType(y.shape, y.dtype)) for path, y in (x.arms if x else ()) if type(y) is Tensor)
+            if arms or x is None or not x.arms:
+                tensors[printable(name)] = Cases(arms, x is None or x.is_partial)

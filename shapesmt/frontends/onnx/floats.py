@@ -1,0 +1,205 @@
+"""Floats that are computed from sizes, as in `floor(float32(h) * 0.7)`, and the integers that they give.
+
+A number is a Python float, a Ratio, or None if it is not followed.
+"""
+
+import math
+import operator
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from shapesmt.spec.tracing import simplified, unknown_if
+from shapesmt.terms import Bool, Int, any_of, both, floordiv, negate, same, select, within
+
+# The significant bits.
+PRECISION = {"float32": 24, "float64": 53}
+# A constant with more digits than this, such as 0.7, is taken as a simple fraction with an error.
+_SHORT = 1 << 12
+_OPERATIONS = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
+_ROUNDINGS = {"floor": math.floor, "ceil": math.ceil, "trunc": math.trunc, "round": round}
+
+
+@dataclass(frozen=True)
+class Ratio:
+    """`top / bottom` with a positive bottom, at the sizes where it is `valid`.
+
+    It is exact, or else it is `top / bottom * (1 + error)`, rounded once to `bits` bits.
+    """
+
+    top: Int
+    bottom: Int
+    valid: Bool
+    bits: int
+    error: Fraction | None = None
+
+
+type Number = float | Ratio | None
+
+
+def _stored(value: float, dtype: str) -> float:
+    with np.errstate(over="ignore"):
+        return float(np.dtype(dtype).type(value))
+
+
+def _fits(top: Int, bits: int) -> Bool:
+    return simplified(within(top, -(1 << bits), 1 << bits))
+
+
+def of_integer(value: Int, dtype: str) -> Number:
+    if isinstance(value, int):
+        return float(np.array(value).astype(dtype))
+    return Ratio(value, 1, _fits(value, PRECISION[dtype]), PRECISION[dtype])
+
+
+def converted(x: Number, dtype: str) -> Number:
+    if not isinstance(x, Ratio):
+        return None if x is None else _stored(x, dtype)
+    bits = PRECISION[dtype]
+    if x.error is not None:
+        return x if bits == x.bits else None
+    return Ratio(x.top, x.bottom, both(x.valid, _fits(x.top, bits)), bits)
+
+
+def _exact(x: Number, bits: int) -> Ratio | None:
+    if isinstance(x, Ratio):
+        if x.error is None or x.error:
+            return None if x.error else x
+        # A quotient is exact where it is whole, as `h * w / 7 / 7` is for whole windows.
+        whole = floordiv(x.top, x.bottom, nonzero=True)
+        return Ratio(whole, 1, both(x.valid, simplified(whole * x.bottom == x.top)), bits)
+    return Ratio(*x.as_integer_ratio(), True, bits) if x is not None and math.isfinite(x) else None
+
+
+def _is_long(x: Number) -> bool:
+    return isinstance(x, float) and 0 < x < 2**31 and min(x.as_integer_ratio()) >= _SHORT
+
+
+def _scaled(x: Ratio | None, factor: Fraction) -> Ratio | None:
+    simple = factor.limit_denominator(_SHORT)
+    if x is None or not simple or abs(error := factor / simple - 1) > Fraction(1, 1 << x.bits):
+        return None
+    top = x.top * simple.numerator
+    valid = both(x.valid, simplified(within(top, 0, 1 << (x.bits - 2))))
+    return Ratio(top, x.bottom * simple.denominator, valid, x.bits, error)
+
+
+def combined(symbol: str, first: Number, second: Number, dtype: str) -> Number:
+    """One of `+ - * /`, in this dtype."""
+    bits = PRECISION[dtype]
+    if isinstance(first, float) and isinstance(second, float):
+        is_defined = symbol != "/" or second != 0
+        return _stored(_OPERATIONS[symbol](first, second), dtype) if is_defined else None
+    if symbol == "*" and _is_long(first):
+        first, second = second, first
+    if symbol in "*/" and isinstance(second, float) and _is_long(second):
+        return _scaled(_exact(first, bits), Fraction(second) ** (1 if symbol == "*" else -1))
+    a, b = _exact(first, bits), _exact(second, bits)
+    if a is None or b is None or _is_long(first) or _is_long(second):
+        return None
+    valid = both(a.valid, b.valid)
+    if symbol == "/":
+        sign = -1 if isinstance(b.top, int) and b.top < 0 else 1
+        top, bottom = sign * a.top * b.bottom, sign * b.top * a.bottom
+        if same(bottom, 0):
+            return None
+        is_exact = isinstance(bottom, int) and bottom.bit_count() == 1
+        # With such a top, the rounding is too small to reach an integer or a half.
+        valid = both(valid, simplified(bottom > 0), _fits(top, bits if is_exact else bits - 1))
+        return Ratio(top, bottom, valid, bits, None if is_exact else Fraction(0))
+    if symbol == "*":
+        top, bottom = a.top * b.top, a.bottom * b.bottom
+        powers_of_two = [x.top for x in (a, b) if isinstance(x.top, int) and abs(x.top).bit_count() == 1]
+        return Ratio(top, bottom, valid if powers_of_two else both(valid, _fits(top, bits)), bits)
+    assert isinstance(a.bottom, int) and isinstance(b.bottom, int)
+    common = max(a.bottom, b.bottom)
+    top = _OPERATIONS[symbol](a.top * (common // a.bottom), b.top * (common // b.bottom))
+    return Ratio(top, common, both(valid, _fits(top, bits)), bits)
+
+
+def _misses(whole: Int, x: Ratio) -> Bool:
+    """Whether the error, on a result that should be `whole`, outlasts the rounding."""
+    assert x.error
+    spans = []
+    for power in (Fraction(2) ** e for e in range(-1, x.bits - 1)):
+        first = math.floor(power / (1 << x.bits) / abs(x.error)) + 1
+        if x.error < 0:
+            low, high = max(first, math.floor(power) + 1), int(2 * power)
+        else:
+            low, high = max(first, math.ceil(power)), int(2 * power) - 1
+        spans += [(low, high)] * (low <= high)
+    return any_of(within(whole, low, high) for low, high in spans)
+
+
+def _integer(x: Ratio, mode: str) -> Int | None:
+    floor = floordiv(x.top, x.bottom, nonzero=True)
+    ceil = -floordiv(-x.top, x.bottom, nonzero=True)
+    if x.error:
+        missed = select(simplified(both(floor * x.bottom == x.top, _misses(floor, x))), 1, 0)
+        floor, ceil = (floor - missed, ceil) if x.error < 0 else (floor, ceil + missed)
+    if mode == "round":
+        up = floordiv(2 * x.top + x.bottom, 2 * x.bottom, nonzero=True)
+        return None if x.error else select(2 * x.top + x.bottom == 2 * x.bottom * up, up - up % 2, up)
+    return {"floor": floor, "ceil": ceil}.get(mode, select(simplified(x.top >= 0), floor, ceil))
+
+
+def rounded(x: Number, mode: str) -> Number:
+    """Still a float. `mode` is floor, ceil, round or trunc."""
+    if not isinstance(x, Ratio):
+        return float(_ROUNDINGS[mode](x)) if x is not None and math.isfinite(x) else x
+    whole = _integer(x, mode)
+    return None if whole is None else Ratio(whole, 1, x.valid, x.bits)
+
+
+def _rely_on(x: Ratio) -> None:
+    reason = f"{{op}} takes a size through a float of {x.bits} bits, whose rounding is not followed here"
+    unknown_if(negate(x.valid), reason)
+
+
+def to_integer(x: Number, mode: str = "trunc") -> Int | None:
+    x = rounded(x, mode)
+    if not isinstance(x, Ratio):
+        return int(x) if x is not None and abs(x) < 2**63 else None
+    _rely_on(x)
+    return x.top
+
+
+def compared(compare: Any, first: Number, second: Number, dtype: str) -> Bool | None:
+    result: Bool
+    if isinstance(first, float) and isinstance(second, float):
+        result = compare(first, second)
+        return result
+    if any(isinstance(x, Ratio) and x.error is not None for x in (first, second)):
+        return None
+    a, b = _exact(first, PRECISION[dtype]), _exact(second, PRECISION[dtype])
+    if a is None or b is None:
+        return None
+    _rely_on(a)
+    _rely_on(b)
+    result = compare(a.top * b.bottom, b.top * a.bottom)
+    return result
+
+
+def square_root(x: Number, dtype: str) -> Number:
+    return _stored(math.sqrt(x), dtype) if isinstance(x, float) and x >= 0 else None
+
+
+def chosen(condition: Bool | None, first: Number, second: Number, dtype: str) -> Number:
+    if condition is None or isinstance(condition, bool):
+        return None if condition is None else first if condition else second
+    a, b = (_exact(x, PRECISION[dtype]) for x in (first, second))
+    if a is None or b is None or not same(a.bottom, b.bottom):
+        return None
+    return Ratio(select(condition, a.top, b.top), a.bottom, both(a.valid, b.valid), a.bits)
+
+
+def by_sign(function: Any, x: Number) -> Number:
+    """For a function, such as `abs`, that commutes with scaling and rounding."""
+    if isinstance(x, Ratio):
+        return None if x.error else replace(x, top=function(x.top))
+    if x is None or not math.isfinite(x):
+        return None
+    top, bottom = x.as_integer_ratio()
+    return float(function(top) / bottom)

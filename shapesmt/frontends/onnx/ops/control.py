@@ -1,0 +1,70 @@
+"""If, Loop and Scan."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from shapesmt.errors import SpecError
+from shapesmt.frontends.onnx.arguments import axis_in
+from shapesmt.frontends.onnx.contents import scalar
+from shapesmt.frontends.onnx.loops import Loop, stacked
+from shapesmt.frontends.onnx.recorder import recorder
+from shapesmt.frontends.onnx.registry import op
+from shapesmt.frontends.onnx.values import Plain, Tensor, Value, forgotten
+from shapesmt.rules.arguments import without_axis
+from shapesmt.spec.tensor import equal_shapes
+from shapesmt.spec.tracing import branch, require, unknown
+
+if TYPE_CHECKING:
+    from shapesmt.frontends.onnx.graph import Subgraph
+
+
+@op("If")
+def choose(condition: Tensor, *, then_branch: Subgraph, else_branch: Subgraph) -> list[Value]:
+    return then_branch() if branch(scalar(condition, "condition")) else else_branch()
+
+
+@op("Loop")
+def loop(limit: Tensor | None = None, condition: Tensor | None = None, *carried: Plain, body: Subgraph) -> list[Plain]:
+    if len(body.graph.outputs) <= len(carried):
+        raise SpecError(f"the body of Loop must give a condition and {len(carried)} carried values")
+    most = None if limit is None else scalar(limit, "trip count")
+    return Loop(body, most).run(condition is None or scalar(condition, "condition"), list(carried))
+
+
+@op("Scan")
+def scan(
+    *inputs: Tensor,
+    body: Subgraph,
+    num_scan_inputs: int,
+    scan_input_axes: Sequence[int] = (),
+    scan_output_axes: Sequence[int] = (),
+    version: int,
+) -> list[Plain]:
+    if version < 9:
+        unknown("{op} before opset 9 is not followed")
+    kept = len(inputs) - num_scan_inputs
+    if not 0 <= kept < len(inputs) or len(body.graph.outputs) < kept:
+        raise SpecError(f"Scan cannot have {num_scan_inputs} scanned inputs")
+    states, scanned = inputs[:kept], inputs[kept:]
+    axes = [axis_in(a, x.ndim) for a, x in zip(_per_value(scan_input_axes, len(scanned)), scanned, strict=True)]
+    length, *others = (x.shape[axis] for x, axis in zip(scanned, axes, strict=True))
+    for other in others:
+        require(other == length, "{op} needs inputs of one length, got {} and {}", length, other)
+    require(length >= 1, "{op} cannot scan an axis of size 0")
+    # A state keeps its shape, so one turn on any data stands for all.
+    slices = [_slice_of(x, axis) for x, axis in zip(scanned, axes, strict=True)]
+    results = [*map(recorder().plain, body(*map(forgotten, states), *slices))]
+    for before, after in zip(states, results, strict=False):
+        is_same = isinstance(after, Tensor) and equal_shapes(before.shape, after.shape)
+        require(is_same, "{op} needs a state to keep its shape {}, got {}", before.shape, getattr(after, "shape", ()))
+    places = _per_value(scan_output_axes, len(results) - kept)
+    return [*map(forgotten, states), *(stacked(x, length, a) for x, a in zip(results[kept:], places, strict=True))]
+
+
+def _per_value(axes: Sequence[int], count: int) -> Sequence[int]:
+    require(len(axes) in (0, count), "{op} needs {} axes, got {}", count, axes)
+    return axes or [0] * count
+
+
+def _slice_of(x: Tensor, axis: int) -> Tensor:
+    return Tensor(without_axis(x.shape, axis), x.dtype, source="input" if x.source == "input" else "unknown")

@@ -1,0 +1,110 @@
+"""The Builder of an ONNX graph."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+from shapesmt.frontends.onnx.values import Plain, Value
+from shapesmt.smt import Deadline
+from shapesmt.spec.builder import OUTSIDE, Builder, Doubts, running
+from shapesmt.spec.constraints import Cases, Constraints, DimDeclaration, Message
+from shapesmt.spec.tensor import TensorType
+from shapesmt.terms import Bool, Facts, Formula, Int, Term, conjuncts, negate, variables_of
+
+
+class Recorder(Builder):
+    """Its axioms also hold that a dim is not 0, and the bounds that earlier nodes have required.
+
+    Exporters compute with sizes at every step, and these facts keep the results short.
+    """
+
+    def __init__(self, constraints: Constraints, deadline: Deadline) -> None:
+        super().__init__(constraints, deadline.remaining)
+        self.node = ""
+        # Counts the times that a rule has looked at data, which its operands' types do not show.
+        self.looks = 0
+        self.twins: dict[object, TensorType] = {}
+        # For each path: the results of the nodes so far, by their op and their operands' types.
+        self.results: dict[object, dict[object, Any]] = {}
+        # The graphs that have been followed: (path, graph, its values).
+        self.visits: list[Any] = []
+        self._settled: list[Bool] = []
+
+    def declare(self, dim: DimDeclaration) -> Term:
+        size = super().declare(dim)
+        if dim.extent.min >= 1:
+            self.gap(size == 0, OUTSIDE, "later")
+            self.axioms.learn(size >= 1)
+        return size
+
+    def require(self, demand: Bool, message: Message) -> None:
+        requirements = self.constraints.requirements
+        count = len(requirements)
+        try:
+            super().require(demand, message)
+        finally:
+            if len(requirements) > count:
+                requirements[-1] = replace(requirements[-1], module=self.node)
+        if self.path is True:
+            self._settled += [
+                part
+                for part in conjuncts(demand)
+                if isinstance(part, Formula)
+                and part.op == ">="
+                and all(var.role == "dim" for var in variables_of(part))
+            ]
+
+    def gap(self, condition: Bool, reason: str, doubts: Doubts = None) -> None:
+        if condition is not False:
+            is_placed = self.origin.line or not self.node or reason is OUTSIDE
+            super().gap(condition, reason if is_placed else f"in node `{self.node}`, {reason}", doubts)
+
+    def outcome(self, lower: Int, upper: Int | None, subject: object = None, is_loose: bool = False) -> Term:
+        self.looks += 1
+        size = super().outcome(lower, upper, subject, is_loose)
+        self._settled.append(self.constraints.outcomes[-1].condition)
+        return size
+
+    def settle(self) -> None:
+        """Learns from the node that has just ended. Within one, each rerun must meet the same forks."""
+        if self._settled and not self._nesting:
+            for fact in self._settled:
+                if not self.axioms.proves(fact):
+                    self.axioms.learn(fact)
+            self._settled.clear()
+            self._path_facts.clear()
+
+    def _facts_here(self) -> tuple[Facts, Facts]:
+        path = self.path
+        if path is not True and path not in self._path_facts:
+            self._path_facts[path] = self.axioms.assuming(path), self._declared.assuming(path)
+        return super()._facts_here()
+
+    def simplified_here[T: (Int, Bool)](self, value: T) -> T:
+        """Also uses the condition of the path."""
+        return self._facts_here()[0].simplify(value)
+
+    def plain(self, value: Value) -> Plain:
+        """The value on this path."""
+        return self.pick(value) if isinstance(value, Cases) else value
+
+    @contextmanager
+    def dry_run(self) -> Iterator[None]:
+        """Nothing that is required or doubted inside is kept."""
+        spec = self.constraints
+        lists: list[list[Any]] = [spec.requirements, spec.gaps, spec.hazards, self.visits]
+        lengths, recorded, results = [*map(len, lists)], set(self._recorded), self.results
+        self.results = {}
+        try:
+            yield
+        finally:
+            for items, length in zip(lists, lengths, strict=True):
+                del items[length:]
+            self._recorded, self.results = recorded, results
+
+
+def recorder() -> Recorder:
+    current = running.get()
+    assert isinstance(current, Recorder)
+    return current

@@ -1,0 +1,27 @@
+"""The table of ONNX's ops.
+
+A rule takes a node's inputs by position, with None for one that is left out, and by keyword those attributes
+that it names. It may also name `outputs`, their number, and `version`, the opset.
+"""
+
+import inspect
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+
+class Op(NamedTuple):
+    function: Callable[..., Any]
+    keywords: frozenset[str]
+
+
+OPS: dict[str, Op] = {}
+
+
+def op[F: Callable[..., Any]](names: str) -> Callable[[F], F]:
+    def register(function: F) -> F:
+        parameters = inspect.signature(function).parameters.values()
+        keywords = frozenset(p.name for p in parameters if p.kind is p.KEYWORD_ONLY)
+        OPS.update(dict.fromkeys(names.split(), Op(function, keywords)))
+        return function
+
+    return register
