@@ -106,6 +106,8 @@ def _name_tensors(constraints: Constraints, values: Mapping[ir.Value | None, Val
         elif type(x) is Tensor:
             tensors[printable(name)] = Cases(((True, TensorType(x.shape, x.dtype, values=None)),))
         elif x is None or type(x) is Cases:
-            arms = tuple((path, TensorType(y.shape, y.dtype)) for path, y in (x.arms if x else ()) if type(y) is Tensor)
+            arms = tuple(
+                (path, TensorType(y.shape, y.dtype)) for path, y in (x.arms if x else ()) if type(y) is Tensor
+            )
             if arms or x is None or not x.arms:
                 tensors[printable(name)] = Cases(arms, x is None or x.is_partial)

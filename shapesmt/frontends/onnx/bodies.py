@@ -17,7 +17,9 @@ class Bodies:
         self.newest_opset = onnx.defs.onnx_opset_version()
         self._known: dict[object, ir.Function] = {}
 
-    def of(self, node: ir.Node, version: int, inputs: Sequence[Plain | None], attributes: dict[str, Any]) -> ir.Function:
+    def of(
+        self, node: ir.Node, version: int, inputs: Sequence[Plain | None], attributes: dict[str, Any]
+    ) -> ir.Function:
         types = [_type_proto(x).SerializeToString() for x in inputs]
         used = tuple(bool(value.name) for value in node.outputs)
         key = node.op_identifier(), version, used, *types, *attributes.items()
@@ -44,7 +46,9 @@ def _body(node: ir.Node, version: int, types: list[bytes], attributes: dict[str,
             proto.attribute.remove(attribute)
             if attribute.name in attributes:
                 value = attributes[attribute.name]
-                proto.attribute.append(onnx.helper.make_attribute(attribute.name, value, attr_type=attribute.type))
+                proto.attribute.append(
+                    onnx.helper.make_attribute(attribute.name, value, attr_type=attribute.type)
+                )
         try:
             data = schema.get_context_dependent_function_with_opset_version(
                 max(fitting), proto.SerializeToString(), types

@@ -35,7 +35,10 @@ class Claims:
                     continue
                 stored = None if value.shape is None else tuple(axes_of(value))
                 for condition, arm in x.arms if type(x) is Cases else ((True, x),):
-                    if type(arm) is Tensor and (key := (path, condition, arm.key, stored, value.dtype)) not in seen:
+                    if (
+                        type(arm) is Tensor
+                        and (key := (path, condition, arm.key, stored, value.dtype)) not in seen
+                    ):
                         seen.add(key)
                         self._verify(value, stored, arm, both(path, condition), is_main=graph is self._main)
 
@@ -58,7 +61,11 @@ class Claims:
         if not isinstance(axis, str):
             return axis
         if not binds:
-            return dimensions.expression(axis, self._inputs_sizes) if axis not in self._inputs_sizes else self._sizes[axis]
+            return (
+                dimensions.expression(axis, self._inputs_sizes)
+                if axis not in self._inputs_sizes
+                else self._sizes[axis]
+            )
         if axis not in self._sizes:
             known = None
             if not axis.isidentifier():

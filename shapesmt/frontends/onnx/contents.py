@@ -18,6 +18,7 @@ from shapesmt.frontends.onnx.constants import absence_of, array_of
 from shapesmt.frontends.onnx.recorder import recorder
 from shapesmt.frontends.onnx.values import Holds, Span, Tensor
 from shapesmt.rules import indices
+from shapesmt.rules.arguments import without_axis
 from shapesmt.rules.ranges.elements import (
     LIMITS,
     at,
@@ -31,7 +32,6 @@ from shapesmt.rules.ranges.elements import (
     unknown_element,
     varies,
 )
-from shapesmt.rules.arguments import without_axis
 from shapesmt.rules.ranges.moves import piecewise
 from shapesmt.rules.ranges.table import Step, described, tracks
 from shapesmt.spec.provenance import Freedom
@@ -266,8 +266,13 @@ def check_divisor(x: Tensor) -> None:
     """The caller's own integers are taken to be valid."""
     values = twin(x).values
     if values is not None:
-        is_positive, is_negative = values.low is not None and values.low >= 1, values.high is not None and values.high < 0
-        may_fail_if(negate(either(is_positive, is_negative, x.numel() == 0)), "{op} may divide an integer by zero")
+        is_positive, is_negative = (
+            values.low is not None and values.low >= 1,
+            values.high is not None and values.high < 0,
+        )
+        may_fail_if(
+            negate(either(is_positive, is_negative, x.numel() == 0)), "{op} may divide an integer by zero"
+        )
 
 
 @tracks("among", moves=True)

@@ -79,7 +79,9 @@ class Evaluator:
         """Follows a graph inside a node, and leaves the recorder at that node."""
         builder = self._recorder
         if self._depth >= _MAX_DEPTH:
-            raise LimitError(f"graphs and functions are nested more than {_MAX_DEPTH} deep, or call themselves")
+            raise LimitError(
+                f"graphs and functions are nested more than {_MAX_DEPTH} deep, or call themselves"
+            )
         node, self._depth = builder.node, self._depth + 1
         try:
             with builder.at(builder.origin, builder.text, builder.op, builder.operands):
@@ -98,16 +100,23 @@ class Evaluator:
             op_type, outputs = node.op_type, node.outputs
             attributes: dict[str, Any] = {}
             for name, attribute in node.attributes.data.items():
-                if type(given := attribute.value) in _PLAIN_ATTRIBUTES:
-                    attributes[name] = given
-                elif (given := self._attribute(attribute, scope)) is not None:
+                if (
+                    type(given := attribute.value) in _PLAIN_ATTRIBUTES
+                    or (given := self._attribute(attribute, scope)) is not None
+                ):
                     attributes[name] = given
             try:
                 inputs = [values[value] for value in node.inputs]
             except KeyError as error:
                 raise self._undefined(error.args[0], node) from None
             try:
-                key = (op_type, node.domain, len(outputs), *attributes.items(), *[x and x.key for x in inputs])
+                key = (
+                    op_type,
+                    node.domain,
+                    len(outputs),
+                    *attributes.items(),
+                    *[x and x.key for x in inputs],
+                )
             except AttributeError:  # an input depends on the path
                 key = None
             if (known := results.get(key)) is not None:
@@ -121,7 +130,9 @@ class Evaluator:
                 results[key] = found
             builder.settle()
         if scope.attributes is None:
-            builder.visits.append((builder.path, graph, dict(values) if self._depth == 0 else self._own(graph)))
+            builder.visits.append(
+                (builder.path, graph, dict(values) if self._depth == 0 else self._own(graph))
+            )
         try:
             return [values[value] for value in graph.outputs]
         except KeyError as error:
@@ -184,7 +195,9 @@ class Evaluator:
         arms = cases.arms
         if len(arms) == 1 and arms[0][0] is True and is_new and not cases.is_partial:
             return arms[0][1], True
-        return [self._joined([(path, xs[i]) for path, xs in arms], cases.is_partial) for i in range(count)], False
+        return [
+            self._joined([(path, xs[i]) for path, xs in arms], cases.is_partial) for i in range(count)
+        ], False
 
     def _joined(self, nested: list[tuple[Bool, Value]], is_partial: bool) -> Value:
         """One output of a node over all of its paths."""
@@ -242,7 +255,13 @@ class Evaluator:
         return rule.function(*inputs, **{name: given[name] for name in rule.keywords if name in given})
 
     def _call_function(
-        self, function: ir.Function, inputs: list[Any], attributes: dict[str, Any], scope: Scope, *, is_hidden: bool
+        self,
+        function: ir.Function,
+        inputs: list[Any],
+        attributes: dict[str, Any],
+        scope: Scope,
+        *,
+        is_hidden: bool,
     ) -> list[Value]:
         if len(inputs) > len(function.inputs):
             raise SpecError(f"{function.name} takes {len(function.inputs)} inputs, not {len(inputs)}")
@@ -252,7 +271,9 @@ class Evaluator:
             prefix=f"{self._recorder.node}/",
             is_hidden=is_hidden,
         )
-        defaults = {name: self._attribute(a, inner) for name, a in function.attributes.items() if a.value is not None}
+        defaults = {
+            name: self._attribute(a, inner) for name, a in function.attributes.items() if a.value is not None
+        }
         return self.call(function.graph, inputs, replace(inner, attributes=defaults | attributes))
 
 
@@ -268,7 +289,10 @@ def _check(signature: Signature, node: ir.Node, inputs: list[Any], attributes: d
     if problem := signature.malformed(inputs, len(node.outputs), attributes):
         raise SpecError(problem)
     for name, attribute in node.attributes.data.items():
-        if signature.attributes.get(name, attribute.type if name.startswith("__") else None) != attribute.type:
+        if (
+            signature.attributes.get(name, attribute.type if name.startswith("__") else None)
+            != attribute.type
+        ):
             has = "is of another type" if name in signature.attributes else f"is not one of {node.op_type}'s"
             if attribute.ref_attr_name is None or name not in signature.attributes:
                 raise SpecError(f"the attribute `{printable(name)}` {has}")

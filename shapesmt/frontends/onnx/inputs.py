@@ -60,7 +60,9 @@ class Inputs:
         inner = self._typed(value, kind.elem_type, name) if hasattr(kind, "elem_type") else None
         if isinstance(kind, ir.SequenceType) and isinstance(inner, Tensor):
             if None in axes_of(value):
-                self._builder.gap(True, f"the tensors in `{name}` are taken to have one shape, but may differ")
+                self._builder.gap(
+                    True, f"the tensors in `{name}` are taken to have one shape, but may differ"
+                )
             return TensorSequence(inner.dtype, (Run(self._size(None, f"{name}_length"), inner),))
         if isinstance(kind, ir.OptionalType) and isinstance(inner, Tensor | TensorSequence):
             self._builder.op = "optional"

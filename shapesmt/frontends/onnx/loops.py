@@ -90,7 +90,9 @@ class Loop:
                 fits = self._builder.simplified_here(a.numel() == b.numel())
                 require(fits, "{op} cannot stack {} from one turn with {} from another", a.shape, b.shape)
 
-    def _within(self, when: Bool, turn: Int, carried: list[Plain]) -> tuple[Bool, Numbers, list[Plain]] | None:
+    def _within(
+        self, when: Bool, turn: Int, carried: list[Plain]
+    ) -> tuple[Bool, Numbers, list[Plain]] | None:
         """One turn over all of its paths: (its condition, the carried numbers, the carried values)."""
 
         def run() -> _Turn:
@@ -107,7 +109,9 @@ class Loop:
         flags = merged([(path, Tensor((), "bool", (each.goes_on,))) for path, each in cases.arms])
         values = [merged([(path, each.carried[i]) for path, each in cases.arms]) for i in range(len(carried))]
         kept = [x for x in values if x is not None]
-        if len(kept) < len(values) or any(form_of(a) != form_of(b) for a, b in zip(carried, kept, strict=True)):
+        if len(kept) < len(values) or any(
+            form_of(a) != form_of(b) for a, b in zip(carried, kept, strict=True)
+        ):
             unknown("a value that {op} carries changes its rank or its kind from turn to turn")
         assert isinstance(flags, Tensor) and flags.items
         facts = builder.axioms.assuming(both(builder.path, when))
@@ -117,8 +121,14 @@ class Loop:
         """The number of further turns, and what they leave."""
         builder, start = self._builder, _numbers(carried)
         with builder.dry_run():
-            second = self._within(both(goes_on, self._allows(done)), done, self._state(carried, start, {}, 0, fixed=True))
-        growth = {k: second[1][k] - n for k, n in start.items() if k in second[1]} if second else dict.fromkeys(start, 0)
+            second = self._within(
+                both(goes_on, self._allows(done)), done, self._state(carried, start, {}, 0, fixed=True)
+            )
+        growth = (
+            {k: second[1][k] - n for k, n in start.items() if k in second[1]}
+            if second
+            else dict.fromkeys(start, 0)
+        )
         growth, more = self._induct(done, goes_on, carried, start, growth)
         with builder.at(builder.origin, builder.text, TURN_OP):
             turn = builder.outcome(0, more - 1)

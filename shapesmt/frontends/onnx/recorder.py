@@ -10,7 +10,7 @@ from shapesmt.smt import Deadline
 from shapesmt.spec.builder import OUTSIDE, Builder, Doubts, running
 from shapesmt.spec.constraints import Cases, Constraints, DimDeclaration, Message
 from shapesmt.spec.tensor import TensorType
-from shapesmt.terms import Bool, Facts, Formula, Int, Term, conjuncts, negate, variables_of
+from shapesmt.terms import Bool, Facts, Formula, Int, Term, conjuncts, variables_of
 
 
 class Recorder(Builder):

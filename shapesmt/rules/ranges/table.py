@@ -193,7 +193,9 @@ def described(name: str, result: TensorType, *args: Any, **kwargs: Any) -> Tenso
     return found and _holding(step, *found, tensors)
 
 
-def _holding(step: Step, values: Values | None, element: Element, tensors: Sequence[TensorType]) -> TensorType:
+def _holding(
+    step: Step, values: Values | None, element: Element, tensors: Sequence[TensorType]
+) -> TensorType:
     x = step.result
     if step.is_even and tensors[0].dtype == x.dtype:
         masks.note_even_copy(element, x.shape, step.known[tensors[0]], tensors[0].shape)

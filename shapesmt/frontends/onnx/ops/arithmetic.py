@@ -34,7 +34,9 @@ def elementwise(
     if compute and all(x.items is not None for x in operands) and is_listable(shape):
         items = tuple(map(compute, *(_stretched(x, shape) for x in operands), strict=True))
         if not any(item is None for item in items):
-            return Tensor(shape, dtype, tuple(wrapped(n, dtype) for n in items) if dtype in INTEGER_LIMITS else items)
+            return Tensor(
+                shape, dtype, tuple(wrapped(n, dtype) for n in items) if dtype in INTEGER_LIMITS else items
+            )
     return Tensor(shape, dtype, holds=holds, span=span)
 
 
@@ -99,7 +101,9 @@ def power(a: Tensor, b: Tensor) -> Tensor:
             return floats.combined("*", x, x, a.dtype) if exponent == 2 else None
         # Higher powers go through doubles.
         is_small = isinstance(x, int) and 0 <= exponent < 53 and abs(x) ** int(exponent) < 2**53
-        return product([x] * int(exponent)) if exponent in (2, 3) or (is_small and exponent % 1 == 0) else None
+        return (
+            product([x] * int(exponent)) if exponent in (2, 3) or (is_small and exponent % 1 == 0) else None
+        )
 
     return elementwise((a, b), compute, as_torch("pow", operands=2) if a.dtype == b.dtype else None)
 
@@ -119,7 +123,9 @@ def _folded(torch_name: str, count: int) -> Holds:
 
 
 def _extreme_float(is_greatest: bool, dtype: str, a: floats.Number, b: floats.Number) -> floats.Number:
-    return floats.chosen(floats.compared(operator.ge if is_greatest else operator.le, a, b, dtype), a, b, dtype)
+    return floats.chosen(
+        floats.compared(operator.ge if is_greatest else operator.le, a, b, dtype), a, b, dtype
+    )
 
 
 def _extreme(name: str, pick: Compute, torch_name: str) -> None:
@@ -128,10 +134,14 @@ def _extreme(name: str, pick: Compute, torch_name: str) -> None:
     @op(name)
     def extreme(*xs: Tensor) -> Tensor:
         dtype = xs[0].dtype
-        pair = _for_dtype(dtype, lambda a, b: simplified(pick(a, b)), partial(_extreme_float, is_greatest, dtype))
+        pair = _for_dtype(
+            dtype, lambda a, b: simplified(pick(a, b)), partial(_extreme_float, is_greatest, dtype)
+        )
         lows, highs = zip(*map(span_of, xs), strict=True)
         span = (max(lows), max(highs)) if is_greatest else (min(lows), min(highs))
-        return elementwise(xs, pair and (lambda *items: reduce(pair, items)), _folded(torch_name, len(xs)), span=span)
+        return elementwise(
+            xs, pair and (lambda *items: reduce(pair, items)), _folded(torch_name, len(xs)), span=span
+        )
 
 
 _extreme("Max", maximum, "maximum")
@@ -159,7 +169,12 @@ def clip(
         return Tensor(x.shape, x.dtype, items)
 
     def holds(y: TensorType, operand: Callable[[int], TensorType]) -> TensorType:
-        return described("clamp", y, operand(0), operand(1) if has_low else None, operand(2) if has_high else None) or y
+        return (
+            described(
+                "clamp", y, operand(0), operand(1) if has_low else None, operand(2) if has_high else None
+            )
+            or y
+        )
 
     has_low, has_high = low is not None, high is not None
     return Tensor(x.shape, x.dtype, holds=holds, span=span)

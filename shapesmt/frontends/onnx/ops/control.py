@@ -24,7 +24,9 @@ def choose(condition: Tensor, *, then_branch: Subgraph, else_branch: Subgraph) -
 
 
 @op("Loop")
-def loop(limit: Tensor | None = None, condition: Tensor | None = None, *carried: Plain, body: Subgraph) -> list[Plain]:
+def loop(
+    limit: Tensor | None = None, condition: Tensor | None = None, *carried: Plain, body: Subgraph
+) -> list[Plain]:
     if len(body.graph.outputs) <= len(carried):
         raise SpecError(f"the body of Loop must give a condition and {len(carried)} carried values")
     most = None if limit is None else scalar(limit, "trip count")
@@ -46,7 +48,9 @@ def scan(
     if not 0 <= kept < len(inputs) or len(body.graph.outputs) < kept:
         raise SpecError(f"Scan cannot have {num_scan_inputs} scanned inputs")
     states, scanned = inputs[:kept], inputs[kept:]
-    axes = [axis_in(a, x.ndim) for a, x in zip(_per_value(scan_input_axes, len(scanned)), scanned, strict=True)]
+    axes = [
+        axis_in(a, x.ndim) for a, x in zip(_per_value(scan_input_axes, len(scanned)), scanned, strict=True)
+    ]
     length, *others = (x.shape[axis] for x, axis in zip(scanned, axes, strict=True))
     for other in others:
         require(other == length, "{op} needs inputs of one length, got {} and {}", length, other)
@@ -56,9 +60,17 @@ def scan(
     results = [*map(recorder().plain, body(*map(forgotten, states), *slices))]
     for before, after in zip(states, results, strict=False):
         is_same = isinstance(after, Tensor) and equal_shapes(before.shape, after.shape)
-        require(is_same, "{op} needs a state to keep its shape {}, got {}", before.shape, getattr(after, "shape", ()))
+        require(
+            is_same,
+            "{op} needs a state to keep its shape {}, got {}",
+            before.shape,
+            getattr(after, "shape", ()),
+        )
     places = _per_value(scan_output_axes, len(results) - kept)
-    return [*map(forgotten, states), *(stacked(x, length, a) for x, a in zip(results[kept:], places, strict=True))]
+    return [
+        *map(forgotten, states),
+        *(stacked(x, length, a) for x, a in zip(results[kept:], places, strict=True)),
+    ]
 
 
 def _per_value(axes: Sequence[int], count: int) -> Sequence[int]:

@@ -67,13 +67,17 @@ def constant_of_shape(sizes: Tensor, *, value: Tensor | None = None) -> Tensor:
         return Tensor(shape, value.dtype, source=value.source and "unknown")
     if is_listable(shape):
         return Tensor(shape, value.dtype, value.items * prod(shape))  # type: ignore[arg-type]
-    return Tensor(shape, value.dtype, holds=as_torch("full", shape, value.items[0], operands=0), span=span_of(value))
+    return Tensor(
+        shape, value.dtype, holds=as_torch("full", shape, value.items[0], operands=0), span=span_of(value)
+    )
 
 
 @op("Range")
 def range_of(first: Tensor, limit: Tensor, delta: Tensor) -> Tensor:
     for x, name in ((first, "start"), (limit, "limit"), (delta, "delta")):
-        require(both(x.ndim <= 1, x.numel() == 1), "{op} needs a scalar as its {}, got shape {}", name, x.shape)
+        require(
+            both(x.ndim <= 1, x.numel() == 1), "{op} needs a scalar as its {}, got shape {}", name, x.shape
+        )
     start, stop, step = scalar(first, "start"), scalar(limit, "limit"), scalar(delta, "delta")
     if first.dtype not in INTEGER_LIMITS:
         return _range_of_floats(start, stop, step, first.dtype)

@@ -5,16 +5,22 @@ from typing import Any
 
 import numpy as np
 
-from shapesmt.frontends.onnx.arguments import axis_in, needs_rank, needs_rank_from
-from shapesmt.frontends.onnx.contents import among, any_size, as_torch, depends_on_inputs, is_input, scalar, twin
-from shapesmt.frontends.onnx.ops.views import reshaped
+from shapesmt.frontends.onnx.arguments import axis_in, needs_rank
+from shapesmt.frontends.onnx.contents import (
+    among,
+    as_torch,
+    depends_on_inputs,
+    is_input,
+    scalar,
+    twin,
+)
 from shapesmt.frontends.onnx.recorder import recorder
 from shapesmt.frontends.onnx.registry import op
-from shapesmt.frontends.onnx.values import Tensor, is_listable, like, moved
+from shapesmt.frontends.onnx.values import Tensor, is_listable, moved
 from shapesmt.rules.arguments import with_size
 from shapesmt.rules.masks import count_true
 from shapesmt.spec.tracing import require, simplified
-from shapesmt.terms import Int, both, either, maximum, minimum, same, select, total
+from shapesmt.terms import Int, maximum, minimum, same, select, total
 
 
 def _count(mask: Tensor) -> Int:
@@ -39,7 +45,9 @@ def _known_truths(mask: Tensor) -> Any:
 def nonzero(x: Tensor) -> Tensor:
     if (known := _known_truths(x)) is not None and is_listable((found := np.array(known.nonzero())).shape):
         return Tensor(found.shape, "int64", tuple(found.ravel().tolist()))
-    return Tensor((max(x.ndim, 1), _count(x)), "int64", holds=as_torch("rows_below", x.shape or (1,), 0, operands=0))
+    return Tensor(
+        (max(x.ndim, 1), _count(x)), "int64", holds=as_torch("rows_below", x.shape or (1,), 0, operands=0)
+    )
 
 
 @op("Compress")

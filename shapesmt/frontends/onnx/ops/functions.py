@@ -53,7 +53,9 @@ def identity(x: Plain) -> Plain:
 
 
 @op("Dropout")
-def dropout(x: Tensor, ratio: Tensor | None = None, is_training: Tensor | None = None, *, version: int) -> Any:
+def dropout(
+    x: Tensor, ratio: Tensor | None = None, is_training: Tensor | None = None, *, version: int
+) -> Any:
     for given, name in ((ratio, "ratio"), (is_training, "training_mode")):
         require(given is None or given.numel() == 1, "{op} needs one element as its {}", name)
     mask = Tensor(x.shape, "bool" if version >= 10 else x.dtype, source="unknown")

@@ -42,7 +42,9 @@ def gather(x: Tensor, index: Tensor, *, axis: int = 0) -> Tensor:
 def _needs_to_fit(index: Tensor, x: Tensor, axis: int) -> None:
     require(index.ndim == x.ndim, "{op} needs indices of the rank of {}, got {}", x.shape, index.shape)
     for i, (size, most) in enumerate(zip(index.shape, x.shape, strict=True)):
-        require(i == axis or size <= most, "{op} has indices of shape {}, which exceeds {}", index.shape, x.shape)
+        require(
+            i == axis or size <= most, "{op} has indices of shape {}, which exceeds {}", index.shape, x.shape
+        )
     check_indices(index, x.shape[axis])
 
 
@@ -52,7 +54,9 @@ def gather_elements(x: Tensor, index: Tensor, *, axis: int = 0) -> Tensor:
     _needs_to_fit(index, x, axis)
 
     def holds(y: TensorType, operand: Callable[[int], TensorType]) -> TensorType:
-        wrapped = described("remainder", TensorType(y.shape, operand(1).dtype), operand(1), operand(0).shape[axis])
+        wrapped = described(
+            "remainder", TensorType(y.shape, operand(1).dtype), operand(1), operand(0).shape[axis]
+        )
         return (wrapped and described("gather", y, operand(0), axis, wrapped)) or y
 
     positions = _positions(index) if x.ndim == 1 else None
@@ -60,7 +64,9 @@ def gather_elements(x: Tensor, index: Tensor, *, axis: int = 0) -> Tensor:
 
 
 @op("ScatterElements Scatter")
-def scatter_elements(x: Tensor, index: Tensor, updates: Tensor, *, axis: int = 0, reduction: str = "none") -> Tensor:
+def scatter_elements(
+    x: Tensor, index: Tensor, updates: Tensor, *, axis: int = 0, reduction: str = "none"
+) -> Tensor:
     needs_shape(updates, index.shape, "updates")
     _needs_to_fit(index, x, axis_in(axis, x.ndim))
     return _written(x, _positions(index), updates) if x.ndim == 1 and reduction == "none" else like(x)

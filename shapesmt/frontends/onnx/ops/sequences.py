@@ -85,7 +85,9 @@ def erase(sequence: TensorSequence, given: Tensor | None = None) -> TensorSequen
     before, after = _parted(sequence, _position(sequence, given))
     if not after:
         fail("{op} has no such position in this sequence")
-    return _sequence(sequence.dtype, [*before, Run(after[0].count - 1, forgotten(after[0].element)), *after[1:]])
+    return _sequence(
+        sequence.dtype, [*before, Run(after[0].count - 1, forgotten(after[0].element)), *after[1:]]
+    )
 
 
 @op("SplitToSequence")

@@ -15,7 +15,20 @@ from shapesmt.rules.families.indexing import slice_length
 from shapesmt.rules.ranges.table import described
 from shapesmt.spec.tensor import TensorType
 from shapesmt.spec.tracing import branch, require, simplified, size
-from shapesmt.terms import Bool, Int, any_of, both, ceildiv, either, maximum, minimum, negate, same, select, total
+from shapesmt.terms import (
+    Bool,
+    Int,
+    any_of,
+    both,
+    ceildiv,
+    either,
+    maximum,
+    minimum,
+    negate,
+    same,
+    select,
+    total,
+)
 
 # onnxruntime reads either one as "to the end", in the direction of the step.
 _ENDS = (2**31 - 1, 2**63 - 1)
@@ -37,7 +50,9 @@ def _piece(length: Int, start: Int, end: Int, step: Int) -> tuple[Int, Int]:
 def cut(x: Tensor, pieces: dict[int, tuple[Int, Int, Int]]) -> Tensor:
     """On each of these axes: (start, count, step)."""
     shape = [pieces[i][1] if i in pieces else length for i, length in enumerate(x.shape)]
-    index = tuple(slice(pieces[i][0], None, pieces[i][2]) if i in pieces else slice(None) for i in range(x.ndim))
+    index = tuple(
+        slice(pieces[i][0], None, pieces[i][2]) if i in pieces else slice(None) for i in range(x.ndim)
+    )
 
     def move(array: Any) -> Any:
         return array[index][tuple(slice(count) for count in shape)]
@@ -102,7 +117,9 @@ def split_of(
         sizes = [*[each] * (outputs - 1), length - each * (outputs - 1)]
         require(sizes[-1] >= 1, "{op} cannot cut an axis of size {} into {} pieces", length, outputs)
     elif not sizes:
-        require(length % outputs == 0, "{op} cannot cut an axis of size {} into {} equal pieces", length, outputs)
+        require(
+            length % outputs == 0, "{op} cannot cut an axis of size {} into {} equal pieces", length, outputs
+        )
         sizes = [length // outputs] * outputs
     else:
         require(len(sizes) == outputs, "{op} has {} outputs, but is given the sizes {}", outputs, sizes)
@@ -168,7 +185,9 @@ def pad(
     axes = given_axes(chosen, None)
     axes = axes_in(range(x.ndim) if axes is None else axes, x.ndim)
     require(len(pads) == 2 * len(axes), "{op} needs two pads for each of {} axes, got {}", len(axes), pads)
-    sides = dict.fromkeys(range(x.ndim), (0, 0)) | dict(zip(axes, zip(pads, pads[len(axes) :], strict=False), strict=True))
+    sides = dict.fromkeys(range(x.ndim), (0, 0)) | dict(
+        zip(axes, zip(pads, pads[len(axes) :], strict=False), strict=True)
+    )
     shape = [size(simplified(length + sum(sides[i]))) for i, length in enumerate(x.shape)]
     if mode != "constant":
         for i in axes:
@@ -178,7 +197,12 @@ def pad(
         return like(x, shape)
     value = fill.items[0] if fill and fill.items else 0.0 if "float" in x.dtype else 0
     widths = [sides[i] for i in range(x.ndim)]
-    if x.items is not None and x.dtype != "bool" and is_listable(shape) and all(type(n) is int and n >= 0 for n in pads):
+    if (
+        x.items is not None
+        and x.dtype != "bool"
+        and is_listable(shape)
+        and all(type(n) is int and n >= 0 for n in pads)
+    ):
         padded = np.full(shape, value, object)  # type: ignore[arg-type]
         padded[tuple(slice(w[0], w[0] + n) for w, n in zip(widths, x.shape, strict=True))] = x.array
         return Tensor(shape, x.dtype, tuple(padded.flat))

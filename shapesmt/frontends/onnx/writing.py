@@ -1,0 +1,70 @@
+"""Saving a copy of a model with the shapes that were inferred."""
+
+import os
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import onnx
+from onnx.external_data_helper import _get_all_tensors, uses_external_data
+
+from shapesmt.errors import Origin, SpecError
+from shapesmt.frontends.onnx import dimensions
+from shapesmt.frontends.onnx.assemble import Followed
+from shapesmt.frontends.onnx.element_types import CODES
+from shapesmt.terms import show
+
+
+def write_model(followed: Followed, tensors: Mapping[str, Mapping[str, Any]], file: str) -> None:
+    """The weights that lie in external files stay there, and the copy refers to them."""
+    loaded, target = followed.loaded, Path(file)
+    proto = loaded.proto()
+    home = Path(loaded.file).parent if isinstance(loaded.source, str | os.PathLike) else None
+    locations = {
+        entry.value
+        for tensor in _get_all_tensors(proto)
+        if uses_external_data(tensor)
+        for entry in tensor.external_data
+        if entry.key == "location"
+    }
+    if home is not None:
+        inputs = [Path(loaded.file), *(home / location for location in locations)]
+        if any(target.resolve() == path.resolve() or (target.exists() and path.exists() and target.samefile(path)) for path in inputs):
+            raise SpecError("this file is a part of the input; write to another one", Origin(file))
+        if locations and target.resolve().parent != home.resolve():
+            raise SpecError(f"the model's weights are in files beside it, so write the copy to {home}", Origin(file))
+    _annotate(proto.graph, followed, tensors)
+    is_text = file.lower().endswith(".onnxtxt")
+    if is_text and locations:
+        raise SpecError("a model with external data must be written as .onnx", Origin(file))
+    try:
+        # Another name first, so that a failure leaves what was there.
+        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".shapesmt-") as folder:
+            draft = Path(folder, "model")
+            draft.write_bytes(onnx.printer.to_text(proto).encode() if is_text else proto.SerializeToString())
+            draft.replace(target)
+    except OSError as error:
+        raise SpecError(f"the file cannot be written: {error.strerror}", Origin(file)) from None
+
+
+def _annotate(graph: onnx.GraphProto, followed: Followed, tensors: Mapping[str, Mapping[str, Any]]) -> None:
+    # A dim that has been renamed gets the file's spelling back, where it stands alone.
+    spelling = {show(size): text for text, size in reversed(followed.sizes.items()) if not isinstance(size, int)}
+    described = {info.name: info for info in (*graph.value_info, *graph.output)}
+    for value in graph.input:
+        axes = tensors.get(value.name, {}).get("shape") or ()
+        for stored, axis in zip(value.type.tensor_type.shape.dim, axes, strict=False):
+            if isinstance(axis, str) and dimensions.is_nameless(stored.dim_param):
+                stored.dim_param = axis
+    for name in (name for node in graph.node for name in node.output):
+        entry = tensors.get(name)
+        if entry is None or len(entry["dtypes"]) != 1:
+            continue
+        shape = entry["shape"] and [spelling.get(axis, axis) for axis in entry["shape"]]
+        kind = onnx.helper.make_tensor_type_proto(CODES[entry["dtypes"][0]], shape)
+        info = described.get(name) or graph.value_info.add(name=name)
+        for old, new in zip(info.type.tensor_type.shape.dim, kind.tensor_type.shape.dim, strict=False):
+            if old.denotation:
+                new.denotation = old.denotation
+        info.type.tensor_type.CopyFrom(kind.tensor_type)
