@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from shapesmt import ops, strategies
-    from shapesmt.api import Spec, diff, explain, from_torch, fuzz_op, load
+    from shapesmt.api import Spec, diff, explain, from_onnx, from_torch, fuzz_op, load
     from shapesmt.deduce import deduce_dtypes
     from shapesmt.errors import SpecError
     from shapesmt.frontends.python.binding import dynamic_dim
@@ -19,13 +19,14 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Axes", "Choice", "Dim", "Report", "Spec", "SpecError", "Tensor", "TensorType", "Undecided",
-    "deduce_dtypes", "diff", "dims", "dynamic_dim", "explain", "from_torch", "fuzz_op", "load", "maximum",
+    "deduce_dtypes", "diff", "dims", "dynamic_dim", "explain", "from_onnx",
+    "from_torch", "fuzz_op", "load", "maximum",
     "minimum", "op", "ops", "require", "strategies", "where",
 ]  # fmt: skip
 
 # Each name is imported on first use. One that is not listed here is a module of this package.
 _NAMES_IN = {
-    "api": "Spec diff explain from_torch fuzz_op load",
+    "api": "Spec diff explain from_onnx from_torch fuzz_op load",
     "deduce": "deduce_dtypes",
     "errors": "SpecError",
     "frontends.python.binding": "dynamic_dim",

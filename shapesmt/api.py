@@ -30,6 +30,7 @@ from shapesmt.spec.constraints import Constraints
 
 if TYPE_CHECKING:
     from shapesmt.frontends.logs.records import ExportLog
+    from shapesmt.frontends.onnx.assemble import Followed
     from shapesmt.frontends.pytorch.call import ExportCall
     from shapesmt.fuzzing.choosing import Real
     from shapesmt.fuzzing.records import Data
@@ -56,13 +57,14 @@ class Spec:
         constraints: Constraints | None = None,
         log: ExportLog | None = None,
         call: ExportCall | None = None,
+        onnx: Followed | None = None,
     ) -> None:
         if not isinstance(constraints, Constraints | None):
             raise SpecError(
                 "Spec() takes no arguments; to read one, use load() or Spec.from_text()", caller()
             )
         self._constraints = constraints or Constraints(caller().file, "python")
-        self._log, self._call = log, call
+        self._log, self._call, self._onnx = log, call, onnx
         self._loaded = files.Loaded("log" if log else "spec" if self._constraints.text else None)
         self._loaded_requirements = len(self._constraints.requirements)
         self._builder = Builder(self._constraints)
@@ -150,6 +152,10 @@ class Spec:
 
     def _report(self, solver: Solver) -> Report:
         spec = self._constraints
+        if self._onnx is not None:
+            from shapesmt.export.onnx_replay import check_onnx
+
+            return Report(spec.file, check_onnx(self._onnx, solver), spec.language, dict(spec.dims))
         if self._call is None:
             return Report(spec.file, check(spec, solver), spec.language, dict(spec.dims), self._log)
         from shapesmt.export.declaration import declare_instead
@@ -170,6 +176,18 @@ class Spec:
         from shapesmt.analysis.shapes import tensor_shapes
 
         return tensor_shapes(self._constraints, Solver(_deadline(timeout)))
+
+    def write_onnx(
+        self, path: str | os.PathLike[str], *, timeout: float | Deadline = DEFAULT_TIMEOUT
+    ) -> None:
+        """Saves a copy of an ONNX model, with the shapes that it has at the declared sizes."""
+        if self._onnx is None:
+            raise SpecError(
+                "only an ONNX model can be written with its shapes", Origin(self._constraints.file)
+            )
+        from shapesmt.frontends.onnx.writing import write_model
+
+        write_model(self._onnx, self.shapes(timeout=timeout), os.fspath(path))
 
     def ranges(self, *, timeout: float = DEFAULT_TIMEOUT) -> dict[str, tuple[int, int | None]]:
         """Each dim's least and greatest declared size. Raises SpecError, with the sources, on a conflict."""
@@ -280,6 +298,24 @@ def from_torch(
     return _traced(call, dims or {}, assume, _deadline(timeout))
 
 
+def from_onnx(
+    model: Any,
+    dims: Mapping[str, DimRange] | None = None,
+    *,
+    assume: Iterable[str] = (),
+    timeout: float | Deadline = DEFAULT_TIMEOUT,
+) -> Spec:
+    """Follows a model that is given as a path, a ModelProto or an `onnx_ir.Model`. It is not changed."""
+    files.needs_onnx(Origin(os.fspath(model)) if isinstance(model, str | os.PathLike) else None)
+    from shapesmt.frontends.onnx.assemble import read_onnx
+
+    with progress.step("following the graph"):
+        followed = read_onnx(
+            model, dims or {}, [assume] if isinstance(assume, str) else assume, _deadline(timeout)
+        )
+    return Spec(followed.constraints, onnx=followed)
+
+
 def explain(
     model: Any,
     args: tuple[Any, ...] = (),
@@ -382,7 +418,7 @@ def load(
     script_args: Sequence[str] = (),
     call: int = 1,
 ) -> Spec:
-    """Reads a `.py` script, a `.pt2` archive, a `.shape` spec, a `.shape.json`, or a log (`-` for stdin).
+    """Reads a `.py` script, a `.pt2` archive, an ONNX model, a spec, a saved spec, or a log (`-` for stdin).
 
     `dims` replaces ranges, and `assume` adds assumptions that are written in the spec language.
     A script is run with `script_args`, up to its export call number `call`.
@@ -403,6 +439,8 @@ def _load(
     call: int,
 ) -> Spec:
     kind = files.kind_of(file)
+    if kind == "onnx":
+        return from_onnx(file, dims, assume=assume, timeout=timeout)
     if kind == "script":
         from shapesmt.frontends.script.runner import export_call
 

@@ -1,10 +1,10 @@
 """`deduce_dtypes`, apart from the rest of the API because it needs none of the shape analysis."""
 
 from collections.abc import Iterable, Mapping
-from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from shapesmt.errors import SpecError
+from shapesmt.frontends.files import needs_onnx
 
 if TYPE_CHECKING:
     from shapesmt.report.dtypes import DtypeReport
@@ -25,8 +25,7 @@ def deduce_dtypes(
     `dtypes` limits values to a dtype, or to several. `function` picks one of a model's functions, `functions`
     supplies those that the source calls but does not hold, and `opset` is for a GraphProto, which has none.
     """
-    if not (find_spec("onnx") and find_spec("onnx_ir")):
-        raise SpecError("reading ONNX needs the `onnx` extra: pip install 'shapesmt[onnx]'")
+    needs_onnx()
     if not isinstance(dtypes, Mapping | None):
         raise SpecError(f'dtypes must be a mapping such as {{"x": "float16"}}, not {type(dtypes).__name__}')
     from shapesmt.frontends.onnx.deduction.subjects import subject_of

@@ -95,13 +95,14 @@ class Failures:
                 return
 
     def _check_outcomes_can_occur(self, condition: Bool) -> None:
-        used = variables_of(condition, *self._passing.around(condition))
-        for outcome in self._constraints.outcomes:
+        used = set(variables_of(condition))
+        for outcome in reversed(self._constraints.outcomes):
+            if outcome.var in used:
+                used.update(variables_of(outcome.lower, outcome.upper))
             if outcome.is_loose and outcome.var in used:
                 self.is_exact = False
-                raise Undecided(
-                    f"it rests on a count from line {outcome.origin.line}, of which only bounds are known"
-                )
+                place = f"line {outcome.origin.line}" if outcome.origin.line else f"`{outcome.origin.source}`"
+                raise Undecided(f"it rests on a count from {place}, of which only bounds are known")
 
     def _witness(self, broken: Bool) -> Solution | None:
         if self._passing.find(broken) is None:

@@ -67,6 +67,7 @@ class Replay(NamedTuple):
     # The data that it took, if the example's did not fail.
     data: str | None = None
     needs_data: bool = False
+    runtime: Literal["torch", "onnxruntime"] = "torch"
 
 
 @dataclass

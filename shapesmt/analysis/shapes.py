@@ -1,6 +1,8 @@
 """Each named tensor's shape and dtypes, simplified for the declared sizes."""
 
 from contextlib import suppress
+from copy import deepcopy
+from functools import cache
 from typing import Any
 
 from shapesmt.analysis.describe import Describer
@@ -11,14 +13,20 @@ from shapesmt.smt import Solver, Undecided
 from shapesmt.spec.constraints import Cases, Constraints
 from shapesmt.spec.devices import CPU
 from shapesmt.spec.display import data_bounds, depends_on_data
-from shapesmt.spec.dtypes import ALL_DTYPES, DTYPES
+from shapesmt.spec.dtypes import DTYPES, EVERY_DTYPE
 from shapesmt.spec.tensor import Shape, TensorType
 from shapesmt.terms import Bool, Facts, Int, any_of, same, select, show
 
 
 def tensor_shapes(constraints: Constraints, solver: Solver) -> dict[str, dict[str, Any]]:
-    reader = _Reader(constraints, solver)
-    return {name: reader.entry(value) for name, value in constraints.tensors.items()}
+    read = cache(_Reader(constraints, solver).entry)  # a graph's tensors share few types
+    return {name: _copied(read(value)) for name, value in constraints.tensors.items()}
+
+
+def _copied(entry: dict[str, Any]) -> dict[str, Any]:
+    if len(entry) > 2 or entry["shape"] is None:
+        return deepcopy(entry)
+    return {"shape": entry["shape"].copy(), "dtypes": entry["dtypes"].copy()}
 
 
 class _Reader:
@@ -68,7 +76,7 @@ class _Reader:
 
     def entry(self, value: Cases[TensorType]) -> dict[str, Any]:
         arms = [(path, x) for path, x in value.arms if self._is_possible(path, self._declared)]
-        properties = {"dtypes": sorted(self._possible(arms, "dtype"), key=ALL_DTYPES.index) or list(DTYPES)}
+        properties = {"dtypes": sorted(self._possible(arms, "dtype"), key=EVERY_DTYPE.index) or list(DTYPES)}
         for key, part, default in (("devices", "device", CPU), ("requires_grad", "requires_grad", False)):
             if any(getattr(x, part) != default for _, x in arms):
                 properties[key] = sorted(self._possible(arms, part))

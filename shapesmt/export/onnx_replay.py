@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
 from math import prod
+from typing import Final
 
 from shapesmt import progress
 from shapesmt.analysis.check import check
@@ -20,7 +21,7 @@ from shapesmt.smt import Solver, Undecided
 from shapesmt.spec.constraints import Gap
 from shapesmt.terms import negate, variables_of
 
-_RUNTIME = "onnxruntime"
+_RUNTIME: Final = "onnxruntime"
 _MAX_FINDINGS = 8
 _MAX_WEIGHT_BYTES, _MAX_INPUT_ELEMENTS, _MAX_SECONDS = 1 << 30, 1 << 27, 30.0
 
@@ -33,7 +34,11 @@ class _Replays:
     def __init__(self, followed: Followed, solver: Solver) -> None:
         self._followed, self._solver = followed, solver
         self._constraints = spec = followed.constraints
-        self._places = {r: i for i, r in enumerate(spec.requirements) if i < followed.node_requirements or r in followed.claims}
+        self._places = {
+            r: i
+            for i, r in enumerate(spec.requirements)
+            if i < followed.node_requirements or r in followed.claims
+        }
         self._data = {outcome.var for outcome in spec.outcomes if outcome.op != TURN_OP}
         self._runs: dict[object, tuple[Run, str]] = {}
 
@@ -50,7 +55,10 @@ class _Replays:
     def _trial(self, sizes: Sizes, wanted: str, node: str = "", *, varies_data: bool = True) -> Trial | None:
         spec = self._constraints
         feeds = feeds_at(self._followed, at(spec, {spec.dims[name].var: n for name, n in sizes.items()})[1])
-        if feeds is None or sum(prod(f.shape) * (f.length or 1) for f in feeds.values()) > _MAX_INPUT_ELEMENTS:
+        if (
+            feeds is None
+            or sum(prod(f.shape) * (f.length or 1) for f in feeds.values()) > _MAX_INPUT_ELEMENTS
+        ):
             return None
         return Trial(feeds, wanted, node, varies_data)
 
@@ -64,17 +72,21 @@ class _Replays:
         if weight_bytes(loaded) > _MAX_WEIGHT_BYTES:
             return impossible(f"the weights exceed {_MAX_WEIGHT_BYTES >> 30} GB")
         too_large = impossible("the inputs are too large, or their types are not known")
+        if not possible:
+            return too_large
         try:
             seconds = min(self._solver.deadline.remaining(), _MAX_SECONDS)
             with self._solver.deadline.paused():
-                runs = possible and isolated(partial(run_trials, runnable(loaded, exposed), possible), seconds)
+                runs = isolated(partial(run_trials, runnable(loaded, exposed), possible), seconds)
         except Overdue, Undecided:
             return impossible("it ran out of time")
         except Died as error:
+            if "killed" not in str(error):
+                return impossible(f"its process {error}")
             if len(possible) > 1:
                 return [self._run([trial], exposed)[0] for trial in trials]
             return [(Run("fails", f"a crash: its process {error}"), DATA[0])] * len(trials)
-        remaining = iter(runs or ())
+        remaining = iter(runs)
         return [next(remaining) if trial else too_large[0] for trial in trials]
 
     def _rests_on_data(self, finding: Finding) -> bool:
@@ -111,10 +123,12 @@ class _Replays:
         elif claimed is not None:
             if claimed in run.outputs and not self._rests_on_data(finding):
                 shape, dtype = run.outputs[claimed]
-                finding.replay = Replay("fails", error=f"gives {dtype}{list(shape)}", data=used, runtime=_RUNTIME)
+                finding.replay = Replay("runs", error=f"{dtype}{list(shape)}", data=used, runtime=_RUNTIME)
         elif run.outcome == "fails" and (trial.is_met_by(run) or not self._rests_on_data(finding)):
-            error = f"fails: {printable(run.cause)}"
-            finding.replay = Replay("fails", error=error, data=used, needs_data=bool(used), runtime=_RUNTIME)
+            replay = Replay(
+                "fails", error=printable(run.cause), data=used, needs_data=bool(used), runtime=_RUNTIME
+            )
+            finding.replay = replay if trial.is_met_by(run) else replay._replace(outcome="fails-elsewhere")
         elif self._rests_on_data(finding):
             outcomes = " and ".join(remark.text for remark in finding.outcomes)
             return f"{outcomes}, {finding.message}; this needs particular data, and no real run confirms it"

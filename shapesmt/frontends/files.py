@@ -14,7 +14,7 @@ from shapesmt.spec.constraints import Constraints
 if TYPE_CHECKING:
     from shapesmt.frontends.logs.records import ExportLog
 
-Kind = Literal["spec", "saved", "log", "script", "archive"]
+Kind = Literal["spec", "saved", "log", "script", "archive", "onnx"]
 _MAX_BYTES = {"spec": syntax.MAX_BYTES, "saved": 256 << 20, "log": 512 << 20}
 
 
@@ -37,9 +37,15 @@ def kind_of(file: str) -> Kind:
     if name.endswith(".pt2"):
         return "archive"
     if name.endswith((".onnx", ".onnxtxt")):
-        cause = f"this release cannot read .{name.rpartition('.')[2]} files"
-        raise SpecError(f"{cause}; give it a .shape spec, or the log of a failed export", Origin(file))
+        return "onnx"
     return "spec" if name.endswith(".shape") else "saved" if name.endswith(".shape.json") else "log"
+
+
+def needs_onnx(origin: Origin | None = None) -> None:
+    from importlib.util import find_spec
+
+    if not (find_spec("onnx") and find_spec("onnx_ir")):
+        raise SpecError("reading ONNX needs the `onnx` extra: pip install onnx onnx-ir onnxruntime", origin)
 
 
 def text_of(stream: BinaryIO, file: str, kind: Kind) -> str:

@@ -24,7 +24,7 @@ from shapesmt.spec.constraints import (
     check_dim_name,
 )
 from shapesmt.spec.devices import CPU, device_named
-from shapesmt.spec.dtypes import dtype_named
+from shapesmt.spec.dtypes import ONNX_ONLY, dtype_named
 from shapesmt.spec.tensor import Layout, TensorType, Values
 from shapesmt.terms import (
     Formula,
@@ -227,7 +227,7 @@ class _Decoder:
         layout, values = item["layout"], item["values"]
         return TensorType(
             self._sizes(item["shape"]),
-            dtype_named(item["dtype"]),
+            item["dtype"] if item["dtype"] in ONNX_ONLY else dtype_named(item["dtype"]),
             layout and Layout(self._sizes(layout["strides"]), self._condition(layout, "known")),
             values and Values(*(self._get(ref, *_INT, bool, type(None)) for ref in values)),
             device_named(item["device"]),

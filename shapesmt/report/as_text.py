@@ -132,7 +132,7 @@ def _findings(page: Page, report: Report) -> None:
         by_place.setdefault(finding.origin, []).append(finding)
     shown, folded = list[str](), list[Item]()
     for finding, *others in by_place.values():
-        item = _item(report.code_of(finding), finding, others)
+        item = _item(report, finding, others)
         # More of a kind that has been seen teaches little.
         if len(shown) < (_FULL_PLACES if item.code in shown else _MAX_PLACES):
             page.gap()
@@ -153,17 +153,18 @@ def _findings(page: Page, report: Report) -> None:
         page.listing(["--format json lists the rest"] * (len(folded) > _MAX_PLACES))
 
 
-def _item(code: str, finding: Finding, others: list[Finding]) -> Item:
+def _item(report: Report, finding: Finding, others: list[Finding]) -> Item:
     where = [f"at {sizes_text(finding.counterexample)}"] * bool(finding.counterexample)
-    where += [f"{text} (line {origin and origin.line})" for text, origin in finding.outcomes]
-    where += [f"in module `{finding.module}`"] * bool(finding.module)
+    where += [f"{text} (line {at.line})" if at and at.line else text for text, at in finding.outcomes]
+    part = "node" if report.language == "onnx" else "module"
+    where += [f"in {part} `{finding.module}`"] * bool(finding.module)
     details = [", ".join(where)] * bool(where)
     details += [f"{clipped(name, 60)} is {shape}" for name, shape in dict(finding.shapes).items()][:_MAX_DIMS]
     details += replay_lines(finding)
     details += [f"also at {sizes_text(f.counterexample)}: {f.message}" for f in others[:_MAX_PLACES]]
     replay = finding.replay
     return Item(
-        code,
+        report.code_of(finding),
         "error",
         clipped(finding.message, 300),
         finding.origin,
@@ -208,7 +209,7 @@ def _sizes(page: Page, report: Report) -> None:
             "Ranges" if report.verdict == "proved" else "Tightest ranges", ", ".join(spans[:_MAX_DIMS] + more)
         )
     if result.ran_at:
-        page.heading("Also run in torch at", sizes_text(result.ran_at))
+        page.heading(f"Also run in {'onnxruntime' if report.language == 'onnx' else 'torch'} at", sizes_text(result.ran_at))
 
 
 def _remarks(page: Page, report: Report) -> None:

@@ -40,6 +40,9 @@ def redeclaration(report: Report) -> list[str]:
     if report.language == "torch":  # an archive or a saved trace, whose inputs are not at hand
         lines = [f"{name} = {dim_call(name, extent)}" for name, extent in wanted.extents.items()]
         return lines + [f"# Check before each call that {wanted.assumption}"] * bool(wanted.assumption)
+    if report.language == "onnx":  # a file has no ranges of its own
+        options = [f"--dim {name}={extent}".replace(", ", ",") for name, extent in wanted.extents.items()]
+        return options + [f'--assume "{wanted.assumption}"'] * bool(wanted.assumption)
     if report.language == "python":
         lines = [f"{name} = {dim_call(name, extent)}" for name, extent in wanted.extents.items()]
         return lines + [f"spec.assume({wanted.python_assumption})"] * bool(wanted.assumption)
@@ -64,6 +67,9 @@ def replay_lines(finding: Finding) -> list[str]:
 
 def _replay_text(replay: Replay, message: str) -> str:
     """What the real model did at a finding's counterexample."""
+    if replay.runtime == "onnxruntime":
+        did = {"runs": "gives", "fails": "fails:"}.get(replay.outcome, "fails in another place:")
+        return f"replayed{f' with {replay.data}' * bool(replay.data)}, onnxruntime {did} {replay.error}"
     if replay.outcome == "fails":
         how = "replayed on meta tensors" if replay.on_meta else "replayed"
         how += f" with {replay.data}" * bool(replay.data)

@@ -38,20 +38,30 @@ def loosely_require(unchecked: Bool, condition: Bool, template: str, *args: obje
 
 
 def window_count(
-    size: Int, kernel: Int, stride: Int, padding: Int, dilation: Int, ceil_mode: bool = False
+    size: Int,
+    kernel: Int,
+    stride: Int,
+    padding: Int,
+    dilation: Int,
+    ceil_mode: bool = False,
+    after: Int | None = None,
 ) -> Int:
+    """`after` is the padding at the far end, if that differs."""
+    after = padding if after is None else after
     at_least(1, "the kernel size", kernel)
     at_least(1, "the stride", stride)
     at_least(1, "the dilation", dilation)
     at_least(0, "the padding", padding)
-    reach, padded = dilation * (kernel - 1) + 1, size + 2 * padding
+    reach, padded = dilation * (kernel - 1) + 1, size + padding + after
     padding_note, shown = ("", ()) if same(padding, 0) else (" with padding {}", (padding,))
+    if not same(after, padding):
+        padding_note, shown = " with padding {} and {}", (padding, after)  # type: ignore[assignment]
     slack = padded - reach + (stride - 1 if ceil_mode else 0)
     require(
         slack >= 0, "{op} cannot fit a window of {} in an axis of size {}" + padding_note, reach, size, *shown
     )
     count = slack // stride + 1
-    if not ceil_mode or (reach - padding >= stride) is True:
+    if not ceil_mode or (reach - after >= stride) is True:
         return count
     # A last window that would start in the right padding is dropped.
     return minimum(count, ceildiv(size + padding, stride))

@@ -32,6 +32,7 @@ ALL_DTYPES = (*DTYPES, *RARE)
 ONNX_ONLY = (
     "string", "int2", "uint2", "int4", "uint4", "float4_e2m1", "float6_e2m3", "float6_e3m2", "float8_e8m0",
 )  # fmt: skip
+EVERY_DTYPE = (*ALL_DTYPES, *ONNX_ONLY)
 GROUPS = {"integer": INTEGERS, "floating": FLOATS, "complex": COMPLEX}
 DEFAULT = "float32"
 ALIASES = {

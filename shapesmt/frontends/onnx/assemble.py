@@ -6,7 +6,6 @@ from typing import NamedTuple
 import onnx_ir as ir
 
 from shapesmt.errors import Origin, SpecError
-from shapesmt.frontends.archive.places import printable
 from shapesmt.frontends.dsl import options
 from shapesmt.frontends.dsl.interpreter import Interpreter
 from shapesmt.frontends.onnx.claims import Claims
@@ -62,7 +61,7 @@ def read_onnx(
 def _sorted(loaded: Loaded, error: UndefinedValue) -> ir.Model:
     model = loaded.model.clone() if loaded.model is loaded.source else loaded.model
     try:
-        for graph in (model.graph, *model.functions.values()):
+        for graph in (model.graph, *(function.graph for function in model.functions.values())):
             graph.sort()
     except ValueError:
         raise error from None
@@ -89,8 +88,8 @@ def _follow(loaded: Loaded, overrides: Mapping[str, DimDeclaration], deadline: D
         with deadline.extended(1):
             claims.record()
     _name_tensors(constraints, evaluator.values, model.graph)
-    constraints.inputs = [printable(v.name or "") for v in fed if isinstance(evaluator.values[v], Tensor)]
     given = {value.name or "": evaluator.values[value] for value in fed}
+    constraints.inputs = {name: constraints.tensors[name] for name in given if name in constraints.tensors}
     return Followed(loaded, constraints, given, node_requirements, claims.values, inputs.sizes)
 
 
@@ -102,12 +101,12 @@ def _name_tensors(constraints: Constraints, values: Mapping[ir.Value | None, Val
         x = values.get(value)
         if type(x) is Tensor and x.source != "input":
             assert x.key is not None
-            tensors[name if name.isprintable() else printable(name)] = x.key
+            tensors[name] = x.key
         elif type(x) is Tensor:
-            tensors[printable(name)] = Cases(((True, TensorType(x.shape, x.dtype, values=None)),))
+            tensors[name] = Cases(((True, TensorType(x.shape, x.dtype, values=None)),))
         elif x is None or type(x) is Cases:
             arms = tuple(
                 (path, TensorType(y.shape, y.dtype)) for path, y in (x.arms if x else ()) if type(y) is Tensor
             )
             if arms or x is None or not x.arms:
-                tensors[printable(name)] = Cases(arms, x is None or x.is_partial)
+                tensors[name] = Cases(arms, x is None or x.is_partial)

@@ -51,7 +51,7 @@ def as_torch(name: str, *args: Any, operands: int = 1, **options: Any) -> Holds:
 
 
 def among(low: Int, high: Int, *, attained: bool = False) -> Holds:
-    """The data chooses each element between these bounds. Either may occur anywhere if they are `attained`."""
+    """The data chooses each element between these bounds, which occur only if they are `attained`."""
     return lambda y, _: replace(y, values=Values(low, high, attained))
 
 

@@ -4,11 +4,11 @@ import onnx_ir as ir
 
 from shapesmt.errors import SpecError
 from shapesmt.rules.ranges.table import fits_in
-from shapesmt.spec.dtypes import ALL_DTYPES, ONNX_ONLY
+from shapesmt.spec.dtypes import EVERY_DTYPE
 from shapesmt.spec.tracing import simplified, unknown_if
 from shapesmt.terms import Int, negate, within
 
-_BY_SPELLING = {dtype.replace("_", ""): dtype for dtype in (*ALL_DTYPES, *ONNX_ONLY)} | {
+_BY_SPELLING = {dtype.replace("_", ""): dtype for dtype in EVERY_DTYPE} | {
     "float": "float32",
     "double": "float64",
 }

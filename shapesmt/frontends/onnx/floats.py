@@ -5,6 +5,7 @@ A number is a Python float, a Ratio, or None if it is not followed.
 
 import math
 import operator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any
@@ -19,7 +20,12 @@ PRECISION = {"float32": 24, "float64": 53}
 # A constant with more digits than this, such as 0.7, is taken as a simple fraction with an error.
 _SHORT = 1 << 12
 _OPERATIONS = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
-_ROUNDINGS = {"floor": math.floor, "ceil": math.ceil, "trunc": math.trunc, "round": round}
+_ROUNDINGS: dict[str, Callable[[float], int]] = {
+    "floor": math.floor,
+    "ceil": math.ceil,
+    "trunc": math.trunc,
+    "round": round,
+}
 
 
 @dataclass(frozen=True)
@@ -154,7 +160,7 @@ def rounded(x: Number, mode: str) -> Number:
 
 
 def _rely_on(x: Ratio) -> None:
-    reason = f"{{op}} takes a size through a float of {x.bits} bits, whose rounding is not followed here"
+    reason = f"{{op}} takes a size through a float of {x.bits} bits, which may round it"
     unknown_if(negate(x.valid), reason)
 
 
@@ -166,11 +172,9 @@ def to_integer(x: Number, mode: str = "trunc") -> Int | None:
     return x.top
 
 
-def compared(compare: Any, first: Number, second: Number, dtype: str) -> Bool | None:
-    result: Bool
+def compared(compare: Callable[[Any, Any], Bool], first: Number, second: Number, dtype: str) -> Bool | None:
     if isinstance(first, float) and isinstance(second, float):
-        result = compare(first, second)
-        return result
+        return compare(first, second)
     if any(isinstance(x, Ratio) and x.error is not None for x in (first, second)):
         return None
     a, b = _exact(first, PRECISION[dtype]), _exact(second, PRECISION[dtype])
@@ -178,8 +182,7 @@ def compared(compare: Any, first: Number, second: Number, dtype: str) -> Bool | 
         return None
     _rely_on(a)
     _rely_on(b)
-    result = compare(a.top * b.bottom, b.top * a.bottom)
-    return result
+    return compare(a.top * b.bottom, b.top * a.bottom)
 
 
 def square_root(x: Number, dtype: str) -> Number:

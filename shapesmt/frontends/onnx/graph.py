@@ -11,13 +11,12 @@ from shapesmt.frontends.archive.places import printable
 from shapesmt.frontends.onnx import ops  # noqa: F401
 from shapesmt.frontends.onnx.bodies import Bodies
 from shapesmt.frontends.onnx.constants import Constants
-from shapesmt.frontends.onnx.floats import PRECISION
 from shapesmt.frontends.onnx.merging import form_of, merged
 from shapesmt.frontends.onnx.places import Places, label_of, text_of
 from shapesmt.frontends.onnx.recorder import Recorder
 from shapesmt.frontends.onnx.registry import OPS
 from shapesmt.frontends.onnx.schemas import STANDARD_DOMAINS, Signature, signature_of
-from shapesmt.frontends.onnx.values import Plain, Tensor, Value
+from shapesmt.frontends.onnx.values import Plain, Tensor, Value, like
 from shapesmt.spec.constraints import Cases
 from shapesmt.spec.tensor import TensorType
 from shapesmt.spec.tracing import fail, unknown
@@ -68,7 +67,7 @@ class Evaluator:
         self.values: dict[ir.Value | None, Any] = {None: None}
 
     def keyed[T](self, x: T) -> T:
-        if type(x) is Tensor and x.key is None:
+        if isinstance(x, Tensor) and x.key is None:
             identity = x.shape, x.dtype, x.items, x.span
             if (key := self._keys.get(identity)) is None:
                 key = self._keys[identity] = Cases(((True, TensorType(x.shape, x.dtype)),))
@@ -143,7 +142,7 @@ class Evaluator:
 
     def _undefined(self, value: ir.Value, reader: ir.Node | None) -> UndefinedValue:
         cause = f"`{printable(value.name or '')}` is used, but no input, initializer or earlier node gives it"
-        return UndefinedValue(cause, reader and self._places.origin(reader))
+        return UndefinedValue(cause, None if reader is None else self._places.origin(reader))
 
     def _attribute(self, attribute: ir.Attr, scope: Scope) -> Any:
         if attribute.ref_attr_name is not None:
@@ -250,7 +249,10 @@ class Evaluator:
             with self._recorder.within(f"inside {op_type}"):
                 results = self._call_function(body, inputs, attributes, scope, is_hidden=True)
             # Floats without their past can stand for the results of every such node.
-            return [Tensor(x.shape, x.dtype) if _is_plain_floats(x) else x for x in results]
+            return [
+                like(x) if isinstance(x, Tensor) and x.items is None and "float" in x.dtype else x
+                for x in results
+            ]
         given = {**attributes, "outputs": len(node.outputs), "version": signature.since}
         return rule.function(*inputs, **{name: given[name] for name in rule.keywords if name in given})
 
@@ -279,10 +281,6 @@ class Evaluator:
 
 def opsets_of(imports: Mapping[str, int]) -> dict[str, int]:
     return {"" if domain in STANDARD_DOMAINS else domain: version for domain, version in imports.items()}
-
-
-def _is_plain_floats(x: Value) -> bool:
-    return isinstance(x, Tensor) and "float" in x.dtype and (x.items is None or x.dtype not in PRECISION)
 
 
 def _check(signature: Signature, node: ir.Node, inputs: list[Any], attributes: dict[str, Any]) -> None:

@@ -124,7 +124,7 @@ class Loop:
             second = self._within(
                 both(goes_on, self._allows(done)), done, self._state(carried, start, {}, 0, fixed=True)
             )
-        growth = (
+        growth: Numbers = (
             {k: second[1][k] - n for k, n in start.items() if k in second[1]}
             if second
             else dict.fromkeys(start, 0)

@@ -22,11 +22,15 @@ def graphs_in(graph: onnx.GraphProto) -> Iterator[onnx.GraphProto]:
 
 
 def weight_bytes(loaded: Loaded) -> int:
-    return sum(value.const_value.nbytes for value in loaded.model.graph.initializers.values() if value.const_value and value.dtype != ir.DataType.STRING)
+    return sum(
+        value.const_value.nbytes
+        for value in loaded.model.graph.initializers.values()
+        if value.const_value and value.dtype != ir.DataType.STRING
+    )
 
 
 def runnable(loaded: Loaded, exposed: Iterable[str] = ()) -> Runnable:
-    """Without the shapes that the file claims, and with a name for each node. `exposed` values become outputs."""
+    """Without the stored shapes, and with a name for each node. The `exposed` values become outputs."""
     proto, stored = loaded.proto(), (value.const_value for value in loaded.model.graph.initializers.values())
     external = [tensor for tensor in stored if isinstance(tensor, ir.ExternalTensor)]
     graphs = list(graphs_in(proto.graph))
@@ -49,7 +53,9 @@ def runnable(loaded: Loaded, exposed: Iterable[str] = ()) -> Runnable:
     for i in reversed(range(len(main.initializer))):
         if (weight := main.initializer[i]).name in missing:
             if weight.name not in declared:
-                main.input.append(onnx.helper.make_tensor_value_info(weight.name, weight.data_type, weight.dims))
+                main.input.append(
+                    onnx.helper.make_tensor_value_info(weight.name, weight.data_type, weight.dims)
+                )
             del main.initializer[i]
     zeros = {name: (tuple(t.shape.numpy()), t.dtype.numpy().name) for name, t in missing.items()}
     return Runnable(proto.SerializeToString(), str(external[0].base_dir or ".") if external else ".", zeros)
@@ -61,7 +67,7 @@ def feeds_at(followed: Followed, value: Evaluator) -> dict[str, Feed] | None:
     for name, given in followed.inputs.items():
         x, length = given.content if isinstance(given, Maybe) else given, None
         if isinstance(x, TensorSequence):
-            x, length = x.runs[0].element, value(x.length)
+            length, x = value(x.length), x.runs[0].element
         if not isinstance(x, Tensor):
             return None
         feeds[name] = Feed(tuple(map(value, x.shape)), x.dtype, length)

@@ -4,7 +4,6 @@ A rule takes a node's inputs by position, with None for one that is left out, an
 that it names. It may also name `outputs`, their number, and `version`, the opset.
 """
 
-import inspect
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -19,8 +18,8 @@ OPS: dict[str, Op] = {}
 
 def op[F: Callable[..., Any]](names: str) -> Callable[[F], F]:
     def register(function: F) -> F:
-        parameters = inspect.signature(function).parameters.values()
-        keywords = frozenset(p.name for p in parameters if p.kind is p.KEYWORD_ONLY)
+        code = function.__code__
+        keywords = frozenset(code.co_varnames[code.co_argcount :][: code.co_kwonlyargcount])
         OPS.update(dict.fromkeys(names.split(), Op(function, keywords)))
         return function
 

@@ -1,4 +1,4 @@
-"""Running a model in onnxruntime. Nothing else of the front end is imported, so a new process starts quickly."""
+"""Running a model in onnxruntime. It imports no other part of shapesmt, so a new process starts quickly."""
 
 import re
 import sys
@@ -11,12 +11,14 @@ import numpy as np
 DATA = ("ones", "zeros", "random data", "negative numbers")
 _MAX_MEMORY = 12 << 30
 _CANNOT_RUN = re.compile(
-    r"NOT_IMPLEMENTED|Unsupported model IR version|Current official support for domain|is not a registered function/op"
-    r"|No Op registered for|bad_alloc|Failed to allocate|Unable to allocate|not yet supported|is not supported"
+    r"NOT_IMPLEMENTED|Unsupported model IR version|Current official support for domain"
+    r"|is not a registered function/op|No Op registered for|bad_alloc|Failed to allocate|Unable to allocate"
 )
 _PREAMBLE = re.compile(r"^\[ONNXRuntimeError\] : \d+ : \w+ : |.*Status Message: ", re.DOTALL)
 # The file, the line and the C++ signature that many of its messages begin with.
-_CXX_PLACE = re.compile(r"\S+\.(?:cc|h|cpp):\d+ (?:[^(]*\((?:[^()]|\([^()]*\))*\)(?: const)?(?: \[with [^\]]*\])? |\w+ )")
+_CXX_PLACE = re.compile(
+    r"\S+\.(?:cc|h|cpp):\d+ (?:[^(]*\((?:[^()]|\([^()]*\))*\)(?: const)?(?: \[with [^\]]*\])? |\w+ )"
+)
 
 
 class Runnable(NamedTuple):
@@ -49,7 +51,9 @@ class Runner:
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         options.log_severity_level, options.intra_op_num_threads = 4, 1
         options.enable_mem_pattern = options.enable_mem_reuse = options.enable_cpu_mem_arena = False
-        options.add_session_config_entry("session.model_external_initializers_file_folder_path", runnable.folder)
+        options.add_session_config_entry(
+            "session.model_external_initializers_file_folder_path", runnable.folder
+        )
         self._missing = runnable.missing
         self._session: Any
         try:
@@ -65,7 +69,9 @@ class Runner:
             results = self._session.run(None, {**feeds, **weights})
         except Exception as error:
             return _failed(error)
-        return Run("runs", outputs=dict(zip((o.name for o in self._session.get_outputs()), results, strict=True)))
+        return Run(
+            "runs", outputs=dict(zip((o.name for o in self._session.get_outputs()), results, strict=True))
+        )
 
 
 def _failed(error: Exception) -> Run:
@@ -82,15 +88,23 @@ class Feed(NamedTuple):
     def filled(self, data: str) -> Any:
         rng = np.random.default_rng(0)
         if data == "random data":
-            array = rng.standard_normal(self.shape) * 4 if "float" in self.dtype else rng.integers(0, 2, self.shape)
+            array = (
+                rng.standard_normal(self.shape) * 4
+                if "float" in self.dtype
+                else rng.integers(0, 2, self.shape)
+            )
         else:
             array = np.full(self.shape, {"ones": 1, "zeros": 0}.get(data, -1 if "float" in self.dtype else 0))
-        array = np.asarray(array).astype(str).astype(object) if self.dtype == "string" else np.asarray(array, self.dtype)
+        array = (
+            np.asarray(array).astype(str).astype(object)
+            if self.dtype == "string"
+            else np.asarray(array, self.dtype)
+        )
         return array if self.length is None else [array] * self.length
 
 
 class Trial(NamedTuple):
-    """The data is tried in turn, until a run ends with this outcome, at the node of this name if one is given."""
+    """The data is tried in turn, until a run has the wanted outcome, at the named node if there is one."""
 
     feeds: dict[str, Feed]
     wanted: str
@@ -120,7 +134,9 @@ def _tried(runner: Runner, trial: Trial) -> tuple[Run, str]:
             run = runner.run({name: feed.filled(data) for name, feed in trial.feeds.items()})
         except (TypeError, ValueError, MemoryError) as error:
             run = Run("impossible", f"its inputs cannot be made: {error}")
-        types = {name: (x.shape, x.dtype.name) for name, x in run.outputs.items() if isinstance(x, np.ndarray)}
+        types = {
+            name: (x.shape, x.dtype.name) for name, x in run.outputs.items() if isinstance(x, np.ndarray)
+        }
         runs.append((run._replace(outputs=types), data))
         if trial.is_met_by(run):
             return runs[-1]

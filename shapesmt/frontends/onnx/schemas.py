@@ -5,6 +5,7 @@ from functools import cache, lru_cache
 from typing import NamedTuple
 
 import onnx
+import onnx_ir as ir
 from onnx.defs import OpSchema
 
 from shapesmt.frontends.onnx.element_types import named_in
@@ -56,7 +57,9 @@ class Signature:
         ]
         self._input_counts = range(schema.min_input, schema.max_input + 1)
         self._output_counts = range(schema.min_output, schema.max_output + 1)
-        self.attributes = {name: a.type.value for name, a in schema.attributes.items()}
+        self.attributes = {
+            name: ir.AttributeType[str(a.type).rpartition(".")[2]] for name, a in schema.attributes.items()
+        }
         self._required = [name for name, a in schema.attributes.items() if a.required]
 
     def malformed(self, inputs: Sequence[object], outputs: int, attributes: Collection[str]) -> str | None:

@@ -68,7 +68,7 @@ class Tensor:
     @property
     def array(self) -> Any:
         assert self.items is not None
-        return np.fromiter(self.items, object, len(self.items)).reshape(self.shape)  # type: ignore[arg-type]
+        return np.fromiter(self.items, object, len(self.items)).reshape(self.shape)
 
 
 @dataclass(frozen=True, eq=False)

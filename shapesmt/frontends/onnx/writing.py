@@ -30,10 +30,16 @@ def write_model(followed: Followed, tensors: Mapping[str, Mapping[str, Any]], fi
     }
     if home is not None:
         inputs = [Path(loaded.file), *(home / location for location in locations)]
-        if any(target.resolve() == path.resolve() or (target.exists() and path.exists() and target.samefile(path)) for path in inputs):
+        if any(
+            target.resolve() == path.resolve()
+            or (target.exists() and path.exists() and target.samefile(path))
+            for path in inputs
+        ):
             raise SpecError("this file is a part of the input; write to another one", Origin(file))
         if locations and target.resolve().parent != home.resolve():
-            raise SpecError(f"the model's weights are in files beside it, so write the copy to {home}", Origin(file))
+            raise SpecError(
+                f"the model's weights are in files beside it, so write the copy to {home}", Origin(file)
+            )
     _annotate(proto.graph, followed, tensors)
     is_text = file.lower().endswith(".onnxtxt")
     if is_text and locations:
@@ -50,7 +56,9 @@ def write_model(followed: Followed, tensors: Mapping[str, Mapping[str, Any]], fi
 
 def _annotate(graph: onnx.GraphProto, followed: Followed, tensors: Mapping[str, Mapping[str, Any]]) -> None:
     # A dim that has been renamed gets the file's spelling back, where it stands alone.
-    spelling = {show(size): text for text, size in reversed(followed.sizes.items()) if not isinstance(size, int)}
+    spelling = {
+        show(size): text for text, size in reversed(followed.sizes.items()) if not isinstance(size, int)
+    }
     described = {info.name: info for info in (*graph.value_info, *graph.output)}
     for value in graph.input:
         axes = tensors.get(value.name, {}).get("shape") or ()
@@ -59,12 +67,14 @@ def _annotate(graph: onnx.GraphProto, followed: Followed, tensors: Mapping[str, 
                 stored.dim_param = axis
     for name in (name for node in graph.node for name in node.output):
         entry = tensors.get(name)
-        if entry is None or len(entry["dtypes"]) != 1:
+        if entry is None or entry["shape"] is None or len(entry["dtypes"]) != 1:
             continue
-        shape = entry["shape"] and [spelling.get(axis, axis) for axis in entry["shape"]]
+        shape = [spelling.get(axis, axis) for axis in entry["shape"]]
         kind = onnx.helper.make_tensor_type_proto(CODES[entry["dtypes"][0]], shape)
         info = described.get(name) or graph.value_info.add(name=name)
         for old, new in zip(info.type.tensor_type.shape.dim, kind.tensor_type.shape.dim, strict=False):
+            if old.dim_param and not new.WhichOneof("value"):
+                new.dim_param = old.dim_param
             if old.denotation:
                 new.denotation = old.denotation
         info.type.tensor_type.CopyFrom(kind.tensor_type)

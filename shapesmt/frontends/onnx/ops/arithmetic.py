@@ -160,11 +160,11 @@ def clip(
     items = None
     if x.items is not None and all(limit.items for limit in limits) and (min, max) == (-inf, inf):
         items = x.items
-        for limit, is_low in ((low, True), (high, False)):
+        for end, is_low in ((low, True), (high, False)):
             pick = maximum if is_low else minimum
             pair = _for_dtype(x.dtype, pick, partial(_extreme_float, is_low, x.dtype))
-            if limit and limit.items and pair:
-                items = tuple(pair(item, limit.items[0]) for item in items)
+            if end and end.items and pair:
+                items = tuple(pair(item, end.items[0]) for item in items)
     if items is not None and not any(item is None for item in items):
         return Tensor(x.shape, x.dtype, items)
 

@@ -1,8 +1,9 @@
 """Constants, shapes as tensors, and new tensors."""
 
 from collections.abc import Sequence
-from math import prod
 from typing import Any
+
+import numpy as np
 
 from shapesmt.errors import SpecError
 from shapesmt.frontends.onnx import floats
@@ -66,7 +67,7 @@ def constant_of_shape(sizes: Tensor, *, value: Tensor | None = None) -> Tensor:
     if value.items is None:
         return Tensor(shape, value.dtype, source=value.source and "unknown")
     if is_listable(shape):
-        return Tensor(shape, value.dtype, value.items * prod(shape))  # type: ignore[arg-type]
+        return Tensor(shape, value.dtype, value.items * int(np.prod(np.array(shape, int))))
     return Tensor(
         shape, value.dtype, holds=as_torch("full", shape, value.items[0], operands=0), span=span_of(value)
     )

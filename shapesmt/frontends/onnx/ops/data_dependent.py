@@ -38,7 +38,7 @@ def _known_truths(mask: Tensor) -> Any:
     truths = _truths(mask)
     if truths is None or not all(isinstance(each, bool) for each in truths):
         return None
-    return np.array(truths, bool).reshape(mask.shape or (1,))  # type: ignore[arg-type]
+    return np.array(truths, bool).reshape(mask.shape or (1,))
 
 
 @op("NonZero")

@@ -22,7 +22,7 @@ def _positions(index: Tensor) -> Any:
     """The indices as an array, if they are plain numbers."""
     if index.items is None or not all(type(item) is int for item in index.items):
         return None
-    return np.array(index.items, np.int64).reshape(index.shape)  # type: ignore[arg-type]
+    return np.array(index.items, np.int64).reshape(index.shape)
 
 
 @op("Gather")

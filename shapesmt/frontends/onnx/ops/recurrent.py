@@ -18,7 +18,7 @@ def _recurrent(name: str, gates: int) -> None:
     ) -> tuple[Tensor, ...]:
         needs_rank(x, 3)
         needs_rank(recurrence, 3, name="R")
-        bias, lengths, first, first_cell, peepholes, *_ = (*others, *[None] * 5)
+        bias, lengths, first, first_cell, peepholes = others + (None,) * (5 - len(others))
         steps, batch = x.shape[1::-1] if layout else x.shape[:2]
         ways, hidden = 2 if direction == "bidirectional" else 1, hidden_size or recurrence.shape[2]
         state = (batch, ways, hidden) if layout else (ways, batch, hidden)

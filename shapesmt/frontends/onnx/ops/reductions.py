@@ -41,7 +41,7 @@ def _reduction(names: str, fold: Callable[[Any], Int] | None = None, torch_name:
         chosen = {axis_in(axis, x.ndim) for axis in axes or range(x.ndim)}
         shape = _reduced(x, chosen, keepdims)
         if fold and x.items and x.dtype in INTEGER_LIMITS:
-            rows = np.moveaxis(x.array, sorted(chosen), range(-len(chosen), 0)).reshape(product(shape), -1)  # type: ignore[arg-type]
+            rows = np.moveaxis(x.array, sorted(chosen), range(-len(chosen), 0)).reshape(product(shape), -1)
             return Tensor(shape, x.dtype, tuple(wrapped(fold(row.tolist()), x.dtype) for row in rows))
         # The extreme of nothing is the far end of the dtype.
         if is_extreme and simplified(all_of(x.shape[i] >= 1 for i in chosen)) is not True:

@@ -19,7 +19,9 @@ def _scaled(size: Int, scale: floats.Number) -> Int:
         if scale == 1:
             return size
     result = floats.to_integer(floats.combined("*", floats.of_integer(size, "float32"), scale, "float32"))
-    may_fail_if(not isinstance(scale, float), "the scales of {op} are only known at run time, and may be invalid")
+    may_fail_if(
+        not isinstance(scale, float), "the scales of {op} are only known at run time, and may be invalid"
+    )
     return any_size() if result is None else simplified(result)
 
 

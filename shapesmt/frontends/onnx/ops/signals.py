@@ -10,14 +10,21 @@ from shapesmt.spec.tracing import fail, require
 
 @op("STFT")
 def stft(
-    signal: Tensor, step: Tensor, window: Tensor | None = None, length: Tensor | None = None, *, onesided: int = 1
+    signal: Tensor,
+    step: Tensor,
+    window: Tensor | None = None,
+    length: Tensor | None = None,
+    *,
+    onesided: int = 1,
 ) -> Tensor:
     needs_rank(signal, 2, 3)
     if window is not None:
         needs_rank(window, 1, name="a window")
     if length is not None:
         size = scalar(length, "frame length")
-        require(window is None or window.shape[0] == size, "{op} needs a window of the frame's length {}", size)
+        require(
+            window is None or window.shape[0] == size, "{op} needs a window of the frame's length {}", size
+        )
     elif window is not None:
         size = window.shape[0]
     else:

@@ -191,7 +191,7 @@ def pad(
     shape = [size(simplified(length + sum(sides[i]))) for i, length in enumerate(x.shape)]
     if mode != "constant":
         for i in axes:
-            _needs_source(x.shape[i], *sides[i], mode, is_empty=any_of(n == 0 for n in shape))
+            _needs_source(x.shape[i], sides[i][0], sides[i][1], mode, is_empty=any_of(n == 0 for n in shape))
         return like(x, shape)
     if fill is not None and fill.items is None:
         return like(x, shape)
@@ -203,7 +203,7 @@ def pad(
         and is_listable(shape)
         and all(type(n) is int and n >= 0 for n in pads)
     ):
-        padded = np.full(shape, value, object)  # type: ignore[arg-type]
+        padded = np.full(np.array(shape), value, np.object_)
         padded[tuple(slice(w[0], w[0] + n) for w, n in zip(widths, x.shape, strict=True))] = x.array
         return Tensor(shape, x.dtype, tuple(padded.flat))
     return Tensor(shape, x.dtype, holds=as_torch("pad", [n for w in widths[::-1] for n in w], value=value))

@@ -81,7 +81,7 @@ def expand(x: Tensor, target: Tensor) -> Tensor:
     for size in sizes:
         require(simplified(size >= 0), "{op} is given the negative size {}", size)
     shape = broadcast(x.shape, sizes)
-    return moved(x, shape, lambda a: np.broadcast_to(a, shape), _EXPANDED)  # type: ignore[arg-type]
+    return moved(x, shape, lambda a: np.broadcast_to(a, shape), _EXPANDED)
 
 
 @op("Tile")
@@ -91,7 +91,7 @@ def tile(x: Tensor, repeats: Tensor) -> Tensor:
     at_least(0, "each count", *counts)
     shape = [size * count for size, count in zip(x.shape, counts, strict=True)]
     is_known = all(type(count) is int for count in counts)
-    return moved(x, shape, (lambda a: np.tile(a, counts)) if is_known else None, _REPEATED)  # type: ignore[arg-type]
+    return moved(x, shape, (lambda a: np.tile(a, counts)) if is_known else None, _REPEATED)
 
 
 @op("DepthToSpace")

@@ -10,7 +10,7 @@ from shapesmt.frontends.onnx.values import Tensor, like
 from shapesmt.rules.arguments import at_least
 from shapesmt.rules.windows import window_count
 from shapesmt.spec.tensor import equal_shapes
-from shapesmt.spec.tracing import require, simplified, unknown_if
+from shapesmt.spec.tracing import require, simplified
 from shapesmt.terms import Int, ceildiv
 
 
@@ -32,17 +32,29 @@ class Window:
     def count(self, size: Int, *, ceil_mode: bool = False) -> Int:
         if self.keeps_size:
             return ceildiv(size, self.stride)
-        count = window_count(size, self.kernel, self.stride, self.before, self.dilation, ceil_mode, self.after)
+        count = window_count(
+            size, self.kernel, self.stride, self.before, self.dilation, ceil_mode, self.after
+        )
         return simplified(count)
 
 
 def windows(
-    kernel: Sequence[Int], strides: Sequence[int], dilations: Sequence[int], pads: Sequence[int], auto_pad: str
+    kernel: Sequence[Int],
+    strides: Sequence[int],
+    dilations: Sequence[int],
+    pads: Sequence[int],
+    auto_pad: str,
 ) -> list[Window]:
     rank = len(kernel)
-    require(auto_pad in ("NOTSET", "", "VALID", "SAME_UPPER", "SAME_LOWER"), "{op} has no auto_pad {}", auto_pad)
+    require(
+        auto_pad in ("NOTSET", "", "VALID", "SAME_UPPER", "SAME_LOWER"), "{op} has no auto_pad {}", auto_pad
+    )
     strides, dilations, pads = strides or [1] * rank, dilations or [1] * rank, pads or [0] * 2 * rank
-    for values, count, name in ((strides, rank, "strides"), (dilations, rank, "dilations"), (pads, 2 * rank, "pads")):
+    for values, count, name in (
+        (strides, rank, "strides"),
+        (dilations, rank, "dilations"),
+        (pads, 2 * rank, "pads"),
+    ):
         require(len(values) == count, "{op} needs {} {}, got {}", count, name, values)
     at_least(1, "each stride and dilation", *strides, *dilations)
     at_least(0, "the padding", *pads)
@@ -58,7 +70,12 @@ def _kernel_of(x: Tensor, weight: Tensor, kernel_shape: Sequence[int]) -> Sequen
     needs_rank(weight, x.ndim, name="a weight")
     kernel = weight.shape[2:]
     if kernel_shape:
-        require(equal_shapes(kernel, kernel_shape), "{op} has kernel_shape {}, but a weight of {}", kernel_shape, weight.shape)
+        require(
+            equal_shapes(kernel, kernel_shape),
+            "{op} has kernel_shape {}, but a weight of {}",
+            kernel_shape,
+            weight.shape,
+        )
     return kernel
 
 
@@ -101,15 +118,28 @@ def conv_transpose(
 ) -> Tensor:
     each = windows(_kernel_of(x, weight, kernel_shape), strides, dilations, pads, auto_pad)
     at_least(1, "the group count", group)
-    require(x.shape[1] == weight.shape[0], "{op} needs {} input channels, got {}", weight.shape[0], x.shape[1])
+    require(
+        x.shape[1] == weight.shape[0], "{op} needs {} input channels, got {}", weight.shape[0], x.shape[1]
+    )
     filters, extras = weight.shape[1] * group, output_padding or [0] * len(each)
     require(len(extras) == len(each), "{op} needs {} output paddings, got {}", len(each), extras)
     needs_shape(bias, (filters,), "a bias")
     sizes: list[Int] = []
     for i, (w, size) in enumerate(zip(each, x.shape[2:], strict=True)):
         full = (size - 1) * w.stride + extras[i] + w.reach
-        sizes.append(output_shape[i - len(each)] if output_shape else size * w.stride if w.keeps_size else full - w.before - w.after)
-        require(simplified(sizes[-1] >= 1), "{op} would turn an axis of size {} into one of size {}", size, sizes[-1])
+        sizes.append(
+            output_shape[i - len(each)]
+            if output_shape
+            else size * w.stride
+            if w.keeps_size
+            else full - w.before - w.after
+        )
+        require(
+            simplified(sizes[-1] >= 1),
+            "{op} would turn an axis of size {} into one of size {}",
+            size,
+            sizes[-1],
+        )
     return like(x, (x.shape[0], filters, *sizes))
 
 
