@@ -209,7 +209,10 @@ def _sizes(page: Page, report: Report) -> None:
             "Ranges" if report.verdict == "proved" else "Tightest ranges", ", ".join(spans[:_MAX_DIMS] + more)
         )
     if result.ran_at:
-        page.heading(f"Also run in {'onnxruntime' if report.language == 'onnx' else 'torch'} at", sizes_text(result.ran_at))
+        page.heading(
+            f"Also run in {'onnxruntime' if report.language == 'onnx' else 'torch'} at",
+            sizes_text(result.ran_at),
+        )
 
 
 def _remarks(page: Page, report: Report) -> None:
