@@ -1,14 +1,15 @@
 """Minimal sets of statements that cannot hold together."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 
 from shapesmt.analysis.region import Region
 from shapesmt.analysis.result import Entry
-from shapesmt.errors import Origin
+from shapesmt.errors import LimitError, Origin
 from shapesmt.smt import OutOfTime, Solver, Undecided
 from shapesmt.smt.problem import connected
 from shapesmt.spec.constraints import Constraints
-from shapesmt.terms import Bool, Formula, all_of
+from shapesmt.terms import Bool, Evaluator, Formula, all_of
 
 Statement = tuple[Entry, list[Bool]]
 
@@ -32,6 +33,7 @@ class ConflictSearch:
         self._solver = solver
         self._background = background
         self._has_time = True
+        self._last = Evaluator({})
         self.is_minimal = True
 
     def minimal(self, candidates: Sequence[Statement]) -> list[Entry]:
@@ -41,12 +43,19 @@ class ConflictSearch:
 
     def _conflicts(self, chosen: Sequence[Statement]) -> bool:
         formulas = [condition for _, conditions in chosen for condition in conditions]
+        # Successive questions share most of their statements, and often their answer.
+        with suppress(KeyError, LimitError):
+            if all(map(self._last, [*formulas, *self._background])):
+                return False
         try:
-            return Region(self._solver, self._background).find(*formulas) is None
+            point = Region(self._solver, self._background).find(*formulas)
         except Undecided as error:
             self.is_minimal = False
             self._has_time = not isinstance(error, OutOfTime)
             return False
+        if point is not None:
+            self._last = Evaluator(point)
+        return point is None
 
     def _linked(self, candidates: Sequence[Statement]) -> list[Statement]:
         """The first group of statements that conflicts without help from the others."""

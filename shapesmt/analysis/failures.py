@@ -16,10 +16,9 @@ _MAX_REMARKS = 20
 
 def at(constraints: Constraints, point: Solution) -> tuple[Sizes, Evaluator]:
     """The dims' values, and an evaluator. A variable that nothing constrains is 0."""
-    whole = {v: point.get(v, 0) for v in constraints.variables()}
-    return {name: Labelled.of(dim, whole[dim.var]) for name, dim in constraints.dims.items()}, Evaluator(
-        whole
-    )
+    whole = dict.fromkeys(constraints.variables(), 0) | point
+    sizes = {name: Labelled.of(dim, whole[dim.var]) for name, dim in constraints.dims.items()}
+    return sizes, Evaluator(whole)
 
 
 def _step_of(requirement: Requirement) -> object:
@@ -85,9 +84,9 @@ class Failures:
                     continue
                 key = _step_of(requirement)
                 finding = self._finding(requirement, self._smallest(condition, witness, requirement, result))
-                findings[key] = min(
-                    findings.get(key, finding), finding, key=lambda f: size_order(f.counterexample)
-                )
+                earlier = findings.setdefault(key, finding)
+                if earlier is not finding:
+                    findings[key] = min(earlier, finding, key=lambda f: size_order(f.counterexample))
                 result.findings, result.verdict = list(findings.values()), "refuted"
             self.binding.append((requirement, condition))
             self._passing.add(condition)
@@ -107,7 +106,7 @@ class Failures:
     def _witness(self, broken: Bool) -> Solution | None:
         if self._passing.find(broken) is None:
             return None
-        return self._passing.solver.find([*self._passing.formulas, broken])
+        return self._passing.member(broken)
 
     def _smallest(
         self, condition: Bool, witness: Solution, requirement: Requirement, result: Result

@@ -3,11 +3,14 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from math import inf, prod
+from operator import attrgetter
 
-from shapesmt.terms import Bool, Facts, Formula, Node, Var, conjuncts, term_of, variables_of, within
-from shapesmt.terms.intervals import Interval
+from shapesmt.terms import Bool, Facts, Formula, Node, Var, term_of, variables_of, within
+from shapesmt.terms.intervals import Interval, unscaled
 
 _ROUNDS = 4
+_CHAIN = 16
+_weight = attrgetter("weight")
 
 
 @dataclass(frozen=True)
@@ -60,40 +63,68 @@ def connected[T: Node](nodes: Sequence[T]) -> list[list[T]]:
             leader[variable] = variable = leader[parent]
         return variable
 
-    for node in nodes:
-        first, *others = map(find, node.variables)
+    sets = dict.fromkeys([node.variables for node in nodes])
+    if len(sets) == 1:
+        return [list(nodes)]
+    for variables in sets:
+        first, *others = map(find, variables)
         for other in others:
             leader[other] = first
     groups: dict[Var, list[T]] = {}
+    group_of = {variables: groups.setdefault(find(next(iter(variables))), []) for variables in sets}
     for node in nodes:
-        groups.setdefault(find(next(iter(node.variables))), []).append(node)
+        group_of[node.variables].append(node)
     return list(groups.values())
 
 
 def flatten(formulas: Iterable[Bool]) -> list[Formula] | None:
     """The distinct conjuncts, or None if one is false."""
-    parts = dict.fromkeys(part for formula in formulas for part in conjuncts(formula))
-    return None if False in parts else [part for part in parts if isinstance(part, Formula)]
+    parts: list[Formula] = []
+    for formula in formulas:
+        if isinstance(formula, Formula):
+            parts += formula.args if formula.op == "and" else (formula,)
+        elif not formula:
+            return None
+    return list(dict.fromkeys(parts))
 
 
 def tighten(formulas: Sequence[Formula]) -> Problem | None:
     """An equivalent problem with narrow ranges and simplified formulas, or None if it has no solution."""
     variables = variables_of(*formulas)
-    problem = Problem({v: v.interval for v in variables}, tuple(formulas))
+    facts, others = Facts(), list[Formula]()
+    for formula in formulas:
+        if _is_range(formula):
+            facts.limit(*_range_in(formula))
+        else:
+            others.append(formula)
+    if facts.contradictory:
+        return None
+    problem = Problem({v: facts.range_of(v) for v in variables}, tuple(sorted(others, key=_weight)))
     for _ in range(_ROUNDS):
         # Each formula is simplified by earlier ones only; otherwise two could explain each other away.
         facts, kept = problem.facts(), list[Formula]()
-        for formula in sorted(problem.formulas, key=lambda f: f.weight):
+        for formula in sorted(problem.formulas, key=_weight):
             parts = flatten([facts.simplify(formula)])
             for part in parts or ():
                 facts.learn(part)
                 kept += [] if _is_range(part) else [part]
             if parts is None or facts.contradictory:
                 return None
+        if len(kept) > _CHAIN:
+            for formula in reversed(kept):  # or a bound would travel back by only one link a round
+                facts.learn(formula)
+            if facts.contradictory:
+                return None
         before, problem = problem, Problem({v: facts.range_of(v) for v in variables}, tuple(kept))
         if not kept or problem == before:
             break
     return problem
+
+
+def _range_in(formula: Formula) -> tuple[Var, Interval]:
+    term = formula.args[0]
+    [((variable,), slope)] = term.items
+    return variable, unscaled((-term.constant, inf if formula.op == ">=" else -term.constant), slope)
 
 
 def _is_range(formula: Formula) -> bool:

@@ -7,6 +7,7 @@ widened afterwards, which finding a minimal conflict relies on.
 import keyword
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal
 
 from shapesmt.errors import Origin, SpecError
@@ -83,11 +84,11 @@ class DimDeclaration:
     # It has no declaration of its own: it is a part of a tensor's type that was left open.
     is_implicit: bool = False
 
-    @property
+    @cached_property
     def var(self) -> Var:
         return variable(self.name, labels=self.labels)
 
-    @property
+    @cached_property
     def condition(self) -> Bool:
         return self.extent.holds(term_of(self.var))
 

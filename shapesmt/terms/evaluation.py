@@ -82,7 +82,10 @@ class Evaluator:
         if not isinstance(root, Node):
             return root
         values = self._values
-        for node in walk((root,), values):
+        if root in values:
+            return values[root]
+        is_flat = root.depth == 2 and isinstance(root, Formula)  # the commonest root needs no walk
+        for node in (root.args[0], root) if is_flat else walk((root,), values):
             if isinstance(node, Term):
                 result = node.constant
                 for monomial, part in node.items:

@@ -3,6 +3,7 @@
 Everything here is sound and incomplete. What it cannot settle stays in the formula for the solver.
 """
 
+from collections.abc import Iterable
 from math import inf
 from typing import Any
 
@@ -10,7 +11,7 @@ from shapesmt.terms import floats, intervals
 from shapesmt.terms.division import floordiv
 from shapesmt.terms.intervals import EVERYTHING, Interval, hull, meet
 from shapesmt.terms.logic import CHOICES, conjuncts, negate
-from shapesmt.terms.nodes import ROUNDINGS, Atom, Bool, Formula, Node, Var, atom, by_key, walk
+from shapesmt.terms.nodes import ROUNDINGS, Atom, Bool, Formula, Node, Var, atom, by_key, is_plain, walk
 from shapesmt.terms.polynomial import (
     Int,
     Monomial,
@@ -73,7 +74,10 @@ class Facts:
         if known[0] > known[1]:
             self.contradictory = True
             return
-        if as_atom(form) is None:
+        if isinstance(only := as_atom(form), Var):
+            self.limit(only, known)
+            return
+        if only is None:
             self._forms[form] = known
         parts = [enclose((item,), 0, self._of_atom) for item in form.items]
         lows, highs = _sums_of_others([p[0] for p in parts]), _sums_of_others([p[1] for p in parts])
@@ -190,10 +194,17 @@ class Facts:
         if not isinstance(root, Node):
             return root
         done = self._simplified
-        for node in walk((root,), done):
-            done[node] = self._simplify_node(node)
+        if root not in done:
+            if isinstance(root, Formula) and is_plain(root) and not self._fixes_any(root.args[0].args):
+                done[root] = self._decide(root)
+            else:
+                for node in walk((root,), done):
+                    done[node] = self._simplify_node(node)
         result: Value = done[root]
         return result
+
+    def _fixes_any(self, variables: Iterable[Var]) -> bool:
+        return any(low == high for low, high in map(self.range_of, variables))
 
     def _simplify_node(self, node: Node) -> Any:
         if isinstance(node, Formula):
@@ -235,7 +246,7 @@ class Facts:
             return rebuild(claim, {p: self._decide(p) if v is None else v for p, v in parts.items()})  # type: ignore[no-any-return]
         if claim.op != ">=" and negate(claim) in self._true:
             return False
-        for enclosure in (self._rough, self.bounds):
+        for enclosure in (self._rough,) if is_plain(claim) else (self._rough, self.bounds):
             low, high = enclosure(claim.args[0])
             if claim.op == ">=":
                 if low >= 0 or high < 0:

@@ -13,21 +13,27 @@ def _times(a: float, b: float) -> float:
     return a * b if a and b else 0
 
 
-def product(a: Interval, b: Interval) -> Interval:
-    if a[0] >= 0 and b[0] >= 0:
-        low, high = a[0] * b[0], _times(a[1], b[1])
-    else:
-        corners = [_times(x, y) for x in a for y in b]
-        low, high = min(corners), max(corners)
+def _widened(low: float, high: float) -> Interval:
+    if abs(low) <= _HUGE and abs(high) <= _HUGE:
+        return low, high
     return (-inf if low < -_HUGE else min(low, _HUGE), inf if high > _HUGE else max(high, -_HUGE))
 
 
+def product(a: Interval, b: Interval) -> Interval:
+    if a[0] >= 0 and b[0] >= 0:
+        return _widened(a[0] * b[0], _times(a[1], b[1]))
+    corners = [_times(x, y) for x in a for y in b]
+    return _widened(min(corners), max(corners))
+
+
 def scaled(a: Interval, factor: int) -> Interval:
-    return product(a, (factor, factor))
+    if factor > 0:
+        return _widened(a[0] * factor, a[1] * factor)
+    return _widened(a[1] * factor, a[0] * factor) if factor else (0, 0)
 
 
 def meet(a: Interval, b: Interval) -> Interval:
-    return max(a[0], b[0]), min(a[1], b[1])
+    return (a[0] if a[0] >= b[0] else b[0]), (a[1] if a[1] <= b[1] else b[1])
 
 
 def hull(a: Interval, b: Interval) -> Interval:
@@ -45,6 +51,8 @@ def floor_divide(a: float, positive: float) -> float:
 def unscaled(a: Interval, factor: int) -> Interval:
     """The integers whose product with `factor` lies in `a`."""
     low, high = a if factor > 0 else (-a[1], -a[0])
+    if factor in (1, -1):
+        return low, high
     return -floor_divide(-low, abs(factor)), floor_divide(high, abs(factor))
 
 

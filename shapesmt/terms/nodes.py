@@ -83,13 +83,19 @@ class Node:
         return self
 
 
+def _nothing() -> None:
+    return None
+
+
 class Atom(Node):
     """An integer that polynomial arithmetic cannot take apart: a variable, a quotient, a minimum..."""
 
-    __slots__ = ("interval",)
+    __slots__ = ("interval", "term")
 
     def __init__(self, op: str, args: tuple[Any, ...]) -> None:
         super().__init__(op, args)
+        # See `term_of`. The reference is weak, since the table of nodes holds the term's atom.
+        self.term: Callable[[], Any] = _nothing
         self.nonlinear |= op in ("//", "%") and isinstance(args[1], Node)
         operands = args[1:] if op == "if" else () if op in ROUNDINGS else args
         ranges = [a.interval if isinstance(a, Node) else (a, a) for a in operands]  # type: ignore[attr-defined]
@@ -147,6 +153,11 @@ def atom(op: str, *args: object) -> Atom:
 
 def by_key(node: Node) -> tuple[int, str, int]:
     return node.key
+
+
+def is_plain(formula: Formula) -> bool:
+    """Whether it is a comparison of a linear sum of variables."""
+    return formula.depth == 2 and not formula.nonlinear
 
 
 def variables_of(*values: object) -> list[Var]:

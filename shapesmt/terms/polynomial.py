@@ -1,5 +1,6 @@
 """Integer terms in normal form: polynomials over atoms."""
 
+import weakref
 from collections.abc import Callable, Iterable
 from math import gcd
 from typing import NoReturn
@@ -21,7 +22,7 @@ Coefficients = dict[Monomial, int]
 class Term(Node):
     """A sum of coefficients times monomials, in graded lexicographic order, plus a constant."""
 
-    __slots__ = ("constant", "interval", "items")
+    __slots__ = ("constant", "form", "interval", "items")
 
     def __init__(self, items: Items, constant: int) -> None:
         atoms = tuple(dict.fromkeys(a for monomial, _ in items for a in monomial))
@@ -29,6 +30,7 @@ class Term(Node):
         super().__init__("sum", atoms, (2 * constant, shape))
         self.items = items
         self.constant = constant
+        self.form: tuple[int, Term] | None = None  # see `primitive`
         self.nonlinear |= len(items[0][0]) > 1
         self.weight += sum(len(monomial) for monomial, _ in items) - len(atoms)
         checked(constant)
@@ -120,7 +122,9 @@ def _rank(item: tuple[Monomial, int]) -> tuple[int, list[tuple[int, str, int]]]:
 
 
 def term_of(atom: Atom) -> Term:
-    return _term((((atom,), 1),), 0)
+    if (term := atom.term()) is None:
+        atom.term = weakref.ref(term := _term((((atom,), 1),), 0))
+    return term
 
 
 def as_atom(value: Int) -> Atom | None:
@@ -249,10 +253,12 @@ def content(term: Term) -> int:
 
 def primitive(term: Term) -> tuple[int, Term]:
     """(factor, form) with `term = factor*form + term.constant`. Multiples and shifts share one form."""
-    factor = content(term) if term.items[0][1] > 0 else -content(term)
-    if factor == 1 and not term.constant:
-        return 1, term
-    return factor, _term(tuple([(m, c // factor) for m, c in term.items]), 0)
+    if term.form is None:
+        factor = content(term) if term.items[0][1] > 0 else -content(term)
+        if factor == 1 and not term.constant:
+            return 1, term
+        term.form = factor, _term(tuple([(m, c // factor) for m, c in term.items]), 0)
+    return term.form
 
 
 def without(monomial: Monomial, factor: Monomial) -> Monomial | None:
