@@ -6,16 +6,19 @@ import pytest
 from brute_force import SWEEP, condition, grid, order, size, tightened, value
 
 from shapesmt import Spec
-from shapesmt.smt import solver
+from shapesmt.smt import problem, solver
 
 # Past these, no line of a small random conflict changes its answer.
 WIDE = range(40)
 
 
-@pytest.fixture(params=["as shipped", "without enumeration", "with tactics first"])
+@pytest.fixture(params=["as shipped", "without enumeration", "with tactics first", "lazily"])
 def engine(request, monkeypatch):
     """Small ranges are enumerated, which would leave Z3 and the tactics untested."""
-    if request.param != "as shipped":
+    if request.param == "lazily":
+        monkeypatch.setattr(solver, "_MANY", 1)
+        monkeypatch.setattr(problem, "_CHAIN", 0)
+    elif request.param != "as shipped":
         for name in ("_GLANCE", "_SMALL", "_MEDIUM"):
             monkeypatch.setattr(solver, name, 0)
     if request.param == "with tactics first":

@@ -183,8 +183,10 @@ class Describer:
             return formula
         parts: list[Bool] = list(formula.args)
         join, sign = (all_of, lambda f: f) if formula.op == "and" else (any_of, negate)
+        signed = [*map(sign, parts)]
         for i in sorted(range(len(parts)), key=lambda i: (-_length(parts[i]), -i)):
-            parts[i] = self._reduce(parts[i], [*given, *(sign(f) for j, f in enumerate(parts) if j != i)])
+            parts[i] = self._reduce(parts[i], [*given, *signed[:i], *signed[i + 1 :]])
+            signed[i] = sign(parts[i])
         return join(sorted(parts, key=_reading_order))
 
     def text(self, formula: Bool) -> str:

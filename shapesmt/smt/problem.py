@@ -91,16 +91,13 @@ def flatten(formulas: Iterable[Bool]) -> list[Formula] | None:
 def tighten(formulas: Sequence[Formula]) -> Problem | None:
     """An equivalent problem with narrow ranges and simplified formulas, or None if it has no solution."""
     variables = variables_of(*formulas)
-    facts, others = Facts(), list[Formula]()
-    for formula in formulas:
-        if _is_range(formula):
-            facts.limit(*_range_in(formula))
-        else:
-            others.append(formula)
+    facts, (ranges, others) = Facts(), split_ranges(formulas)
+    for formula in ranges:
+        facts.limit(*_range_in(formula))
     if facts.contradictory:
         return None
     problem = Problem({v: facts.range_of(v) for v in variables}, tuple(sorted(others, key=_weight)))
-    for _ in range(_ROUNDS):
+    for _ in range(_ROUNDS if others else 0):
         # Each formula is simplified by earlier ones only; otherwise two could explain each other away.
         facts, kept = problem.facts(), list[Formula]()
         for formula in sorted(problem.formulas, key=_weight):
@@ -119,6 +116,14 @@ def tighten(formulas: Sequence[Formula]) -> Problem | None:
         if not kept or problem == before:
             break
     return problem
+
+
+def split_ranges(formulas: Iterable[Formula]) -> tuple[list[Formula], list[Formula]]:
+    """The formulas that only bound a variable, and the others."""
+    ranges, others = list[Formula](), list[Formula]()
+    for formula in formulas:
+        (ranges if _is_range(formula) else others).append(formula)
+    return ranges, others
 
 
 def _range_in(formula: Formula) -> tuple[Var, Interval]:

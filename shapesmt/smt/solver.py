@@ -1,13 +1,15 @@
 """Satisfiability of formulas over sizes: the normal form first, then enumeration or Z3."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from itertools import filterfalse
 
 from shapesmt.errors import LimitError
 from shapesmt.smt import tactics
 from shapesmt.smt.backend import Backend
 from shapesmt.smt.budget import Deadline, OutOfTime, Undecided
 from shapesmt.smt.enumeration import corner, count_solutions, nearest_zero, solutions
-from shapesmt.smt.problem import Problem, connected, flatten, tighten
+from shapesmt.smt.problem import Problem, connected, flatten, split_ranges, tighten
 from shapesmt.smt.products import greatest_products
 from shapesmt.smt.tactics import Case
 from shapesmt.terms import MAX_SIZE, Bool, Evaluator, Formula, Var, term_of, variables_of
@@ -19,6 +21,7 @@ _GLANCE, _SMALL, _MEDIUM, _LARGE = 4_000, 40_000, 2_000_000, 200_000_000
 _LINEAR_WORK, _NONLINEAR_WORK, _LAST_WORK = 1_000_000, 30_000, 5_000_000
 _CASES, _QUICK_CASES = 5_000, 12
 _MAX_NESTING = 80
+_MANY, _LAZY_ROUNDS = 16, 5
 
 
 class Solver:
@@ -72,7 +75,7 @@ class Solver:
         key = frozenset(formulas)
         if key not in self._answers:
             try:
-                found = self._solve(formulas, 0)
+                found = self._solve_lazily(formulas)
                 if found is not None and not all(map(Evaluator(found), formulas)):
                     raise Undecided("the solver's sizes did not survive a replay; please report this")
             except LimitError as error:
@@ -89,6 +92,25 @@ class Solver:
     def _find_capped(self, formulas: list[Formula]) -> Solution | None:
         caps = flatten(term_of(v) <= MAX_SIZE for v in variables_of(*formulas) if v.role == "dim") or []
         return self._find_connected(formulas + caps, capped=False)
+
+    def _solve_lazily(self, formulas: list[Formula]) -> Solution | None:
+        """Of many formulas, few are usually in the way. Takes them in only as a solution breaks them."""
+        ranges, others = split_ranges(formulas)
+        if len(others) > _MANY and not any(f.nonlinear or f.inexact for f in others):
+            point, chosen, question = dict.fromkeys(variables_of(*formulas), 0), list[Formula](), ranges
+            with suppress(Undecided):
+                for _ in range(_LAZY_ROUNDS):
+                    if (found := self._solve(question, _MAX_NESTING)) is None:
+                        return None
+                    point |= found
+                    if not (broken := list(filterfalse(Evaluator(point), others))):
+                        return point
+                    if len(broken) > _MANY:
+                        break
+                    chosen += broken
+                    involved = set(variables_of(*chosen))
+                    question = [f for f in ranges if f.variables <= involved] + chosen
+        return self._solve(formulas, 0)
 
     def _solve(self, formulas: Sequence[Formula], nesting: int) -> Solution | None:
         self.deadline.remaining()

@@ -9,6 +9,7 @@ import zlib
 from collections import deque
 from collections.abc import Callable, Container, Iterable, Iterator
 from math import inf
+from operator import attrgetter
 from typing import Any, Literal, NoReturn, Self
 from weakref import WeakValueDictionary
 
@@ -151,8 +152,7 @@ def atom(op: str, *args: object) -> Atom:
     return intern((op, args), lambda: Atom(op, args))
 
 
-def by_key(node: Node) -> tuple[int, str, int]:
-    return node.key
+by_key: Callable[[Node], tuple[int, str, int]] = attrgetter("key")
 
 
 def is_plain(formula: Formula) -> bool:
@@ -162,7 +162,8 @@ def is_plain(formula: Formula) -> bool:
 
 def variables_of(*values: object) -> list[Var]:
     """The variables in these values, in name order."""
-    return sorted({v for value in values if isinstance(value, Node) for v in value.variables}, key=by_key)
+    sets = {value.variables for value in values if isinstance(value, Node)}
+    return sorted(frozenset[Var]().union(*sets), key=by_key)
 
 
 def walk(roots: Iterable[object], skip: Container[Node] = ()) -> Iterator[Node]:

@@ -122,7 +122,8 @@ def _rank(item: tuple[Monomial, int]) -> tuple[int, list[tuple[int, str, int]]]:
 
 
 def term_of(atom: Atom) -> Term:
-    if (term := atom.term()) is None:
+    term: Term | None = atom.term()
+    if term is None:
         atom.term = weakref.ref(term := _term((((atom,), 1),), 0))
     return term
 
