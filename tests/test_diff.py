@@ -195,9 +195,13 @@ def run(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("args", "code", "words"),
     [
-        ("old.shape new.shape", 1, "n >= 7 (3 of the 9 that worked)"),
+        ("old.shape new.shape", 1, "n >= 7\nHow many: 3 of the 9 that worked"),
         ("new.shape old.shape -j 2", 0, "still works"),
-        ("old.shape new.shape --dim n=1..6", 0, "still works"),
+        ("old.shape new.shape --dim n=1..6", 0, "replaced on both sides"),
+        ("old.shape new.shape --assume n<7", 0, "still works"),
+        ("old.shape new.shape --format markdown", 1, "lost: `n >= 7`"),
+        ("old.shape new.shape --format github", 1, "::error file=new.shape,line=3,"),
+        ("old.shape new.shape --format sarif", 1, '"ruleId": "lost-size"'),
         ("old.shape new.shape --dim m=1..6", 2, "--dim m names a dim that neither file has"),
         ("old.shape new.shape --assume n>9", 2, "nothing to compare"),
         ("old.shape missing.shape", 2, "missing.shape: error: the file cannot be read"),

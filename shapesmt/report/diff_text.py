@@ -23,11 +23,12 @@ def headline(report: Report, comparison: Comparison) -> str:
 def sizes(page: Page, report: Report, comparison: Comparison) -> None:
     page.gap()
     if report.verdict == "refuted" and comparison.lost and report.result.counterexample:
-        lost, worked = comparison.lost_count, comparison.worked_count
-        is_counted = lost and worked and not report.result.undecided
-        count = f" ({lost:,} of the {worked:,} that worked)" if is_counted else ""
         label = "Sizes that are proved to be lost" if report.result.undecided else "Sizes that are lost"
-        page.fact(label, ("all" if comparison.lost == "True" else comparison.lost) + count)
+        page.fact(label, "all" if comparison.lost == "True" else comparison.lost)
+        if comparison.lost_count and comparison.worked_count and not report.result.undecided:
+            page.heading(
+                "How many", f"{comparison.lost_count:,} of the {comparison.worked_count:,} that worked"
+            )
     inputs = [f"{new} is the old {old}" for old, new in comparison.inputs.items() if old != new]
     dims = [f"{new} is the old {old}" for new, old in comparison.dims.items() if old not in (new, None)]
     for label, pairs in (("Inputs", inputs), ("Dims", dims)):

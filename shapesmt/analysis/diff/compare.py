@@ -174,6 +174,9 @@ class _Diff:
                 values = [getattr(x, part) for side in (pair.old, pair.new) for _, x in side.arms[:1]]
                 if len(set(values)) > 1:
                     yield f"`{name}` went from {values[0]} to {values[1]}, but only sizes are compared"
+        for name in old.dims:
+            if name in new.dims and old.dims[name].origin.file == new.dims[name].origin.file == "--dim":
+                yield f"the range of `{name}` is replaced on both sides, so a change to it does not show"
         for file in dict.fromkeys(version.file for version in (old, new) if version.language == "log"):
             yield f"{file} is a log, so a size counts as working there if it passes the logged guards"
 
