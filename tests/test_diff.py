@@ -5,6 +5,7 @@ import random
 from pathlib import Path
 
 import pytest
+import torch
 from brute_force import SWEEP, condition, grid, order, value
 from click.testing import CliRunner
 
@@ -181,6 +182,35 @@ def test_names_can_be_matched_by_hand():
     for match in ({"z": "p"}, {"x": "a"}, {"x": "p", "y": "p"}, {"a": ""}):
         with pytest.raises(SpecError, match=r"has no|twice"):
             diff(old, new, match=match)
+
+
+class Call(torch.nn.Module):
+    def __init__(self, forward):
+        super().__init__()
+        self.forward = forward
+
+
+def traced(forward, example):
+    shapes = ({0: torch.export.Dim("rows", min=2, max=40)},)
+    return shapesmt.from_torch(Call(forward), (example,), dynamic_shapes=shapes)
+
+
+def test_a_model_against_a_graph_with_other_names(tmp_path):
+    (tmp_path / "m.onnxtxt").write_text("""<ir_version: 9, opset_import: ["" : 18]>
+        m (float[n, 3] input) => (float[?, 12] y) <int64[2] shape = {-1, 12}> { y = Reshape(input, shape) }""")
+    pairs = traced(lambda x: x.reshape(-1, 6), torch.ones(4, 3))
+    report = shapesmt.diff(pairs, tmp_path / "m.onnxtxt")
+    assert (report.counterexample, report.comparison.lost) == ({"rows": 2}, "rows % 4 == 2")
+    assert shapesmt.diff(tmp_path / "m.onnxtxt", pairs).counterexample == {"n": 44}
+
+
+def test_a_proof_that_a_real_run_contradicts_is_not_used():
+    example = torch.zeros(4, 3, 3)
+    report = shapesmt.diff(
+        traced(lambda x: x + 1, example), traced(lambda x: torch.linalg.cholesky(x), example)
+    )
+    assert report.verdict == "unknown"
+    assert "a real run" in str(report)
 
 
 @pytest.fixture

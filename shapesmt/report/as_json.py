@@ -54,7 +54,7 @@ def to_dict(report: Report) -> dict[str, Any]:
 
         data["export"] = export_object(report.model_export)
     if report.comparison:
-        data["diff"] = asdict(report.comparison)
+        data["diff"] = {key: value for key, value in vars(report.comparison).items() if key != "formulas"}
     if report.explanation:
         data["dims"] = _dims(report.explanation)
     return data
