@@ -28,6 +28,8 @@ def deduce_dtypes(
     needs_onnx()
     if not isinstance(dtypes, Mapping | None):
         raise SpecError(f'dtypes must be a mapping such as {{"x": "float16"}}, not {type(dtypes).__name__}')
+    if not isinstance(functions, Iterable):
+        raise SpecError(f"functions must be a list, not {type(functions).__name__}")
     from shapesmt.frontends.onnx.deduction.subjects import subject_of
     from shapesmt.report.dtypes import DtypeReport
 

@@ -47,9 +47,9 @@ class DtypeReport(Deduction):
 
     def text(self, *, explain: bool = False, colour: bool = False) -> str:
         page = Page(colour=colour)
-        headline = _HEADLINES[self.verdict].format(f"`{self.name}`" if self.name else "the graph")
-        if self.verdict == "conflict" and self.has_given_dtypes:
-            headline += " beside those given"
+        is_asked = self.verdict == "conflict" and self.has_given_dtypes
+        headline = "{} does not work with the given dtypes" if is_asked else _HEADLINES[self.verdict]
+        headline = headline.format(f"`{self.name}`" if self.name else "the graph")
         page.labelled(self.verdict, headline, place=place_text(self.file))
         for section, values in self._sections().items():
             if values:

@@ -7,6 +7,8 @@ import warnings
 import onnx
 from onnx import AttributeProto, helper
 
+from .oracle import calling
+
 _FILLERS = {
     AttributeProto.INT: 1,
     AttributeProto.INTS: [1],
@@ -28,6 +30,12 @@ def torch_lib_functions():
     ]
     found = [value for module in modules for value in vars(module).values()]
     return {function.name: function for function in found if isinstance(function, onnxscript.OnnxFunction)}
+
+
+def call_of(function):
+    """Its required attributes get a value of their kind."""
+    required = [attribute for attribute in function.function_ir.attributes.values() if attribute.value is None]
+    return calling(function.to_function_proto(), **{a.name: _FILLERS[a.type] for a in required})
 
 
 def single_nodes(schemas):

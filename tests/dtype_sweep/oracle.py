@@ -59,10 +59,9 @@ def without_types(model):
 
 def calling(function, others=(), **attributes):
     """A model that is one call of the function."""
-    given = {name: attributes.get(name, 1) for name in function.attribute} | attributes
     outputs = [f"result_{i}" for i in range(len(function.output))]
     node = helper.make_node(function.name, function.input, outputs, domain=function.domain)
-    node.attribute.extend(helper.make_attribute(name, value) for name, value in given.items())
+    node.attribute.extend(helper.make_attribute(name, value) for name, value in attributes.items())
     inputs, outputs = ([onnx.ValueInfoProto(name=name) for name in names] for names in (node.input, outputs))
     opsets = {o.domain: o.version for o in function.opset_import} | {function.domain: 1}
     return helper.make_model(

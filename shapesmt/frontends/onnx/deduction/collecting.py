@@ -42,8 +42,12 @@ class Collector:
         """The number of nodes, with each call expanded."""
         if (size := self._sizes.get(graph)) is None:
             self._sizes[graph], size = None, 0
-            for node in graph.all_nodes():
-                size += 1
+            for node in graph:
+                size += 1 + sum(
+                    self._size(attribute.value)
+                    for attribute in node.attributes.values()
+                    if isinstance(attribute.value, ir.Graph)
+                )
                 if (callee := self._subject.functions.get(node.op_identifier())) is not None:
                     if self._sizes.get(callee.graph, 0) is None:
                         cause = f"the function `{callee.name}` calls itself, which ONNX does not allow"
@@ -124,6 +128,9 @@ class Collector:
                 f"opset {version} is newer than the installed onnx, which ends at {_NEWEST[domain]}"
             )
         _check_form(site, signature, given)
+        for name, found in given.items():
+            if isinstance(found, Open) and signature.attributes.get(name) == ir.AttributeType.GRAPH:
+                return site.unknown(f"the graph `{found.name}` is for the caller to give")
         self._apply(site, version, graphs)
 
     def _apply(self, site: Site, version: int, graphs: dict[str, Ends]) -> None:
@@ -140,11 +147,7 @@ class Collector:
         if rule := RULES.get(key):
             rule(site)
         elif control := CONTROL_RULES.get(key):
-            passed = [name for name, a in node.attributes.items() if a.type == ir.AttributeType.GRAPH]
-            if unseen := [name for name in passed if isinstance(site.attribute(name), Open)]:
-                site.setting(unseen[0])
-            else:
-                control(site, graphs)
+            control(site, graphs)
         elif not is_settled or graphs:
             site.unknown(f"the schema of {node.op_type} does not say which dtype it gives")
 

@@ -37,10 +37,13 @@ def _iterate(site: Site, inputs: list[int | None], body: Ends, carried: int) -> 
         raise SpecError(f"{site.node.op_type} cannot carry {carried} values with {counts}")
     may_be_optional = site.node.op_type == "Loop" and site.scope.opsets[""] >= 16
     for i in range(carried):
-        site.tie([inputs[i], body.inputs[i]])
-        # A value may start as an optional, and come out of the body filled.
-        site.tie([body.inputs[i], body.outputs[i]], Tie.CONTENT if may_be_optional else Tie.TYPE)
-        site.tie([body.outputs[i], site.outputs[i]])
+        before, after = [inputs[i], body.inputs[i]], [body.outputs[i], site.outputs[i]]
+        if may_be_optional:  # it may start as an optional, and come out of the body filled
+            site.tie(before)
+            site.tie([before[1], after[0]], Tie.CONTENT)
+            site.tie(after)
+        else:
+            site.tie(before + after)
     for pair in zip(inputs[carried:], body.inputs[carried:], strict=True):
         site.tie(pair, types=TENSORS)
     for pair in zip(body.outputs[carried:], site.outputs[carried:], strict=True):

@@ -131,7 +131,8 @@ def _optional(site: Site) -> None:
 
 def _labels(site: Site, kind: str = "{}") -> None:
     dtype = "string" if site.setting("classlabels_strings") else "int64"
-    site.allow(site.outputs[0], BY_NAME[kind.format(dtype)])
+    if not isinstance(site.attribute("classlabels_strings"), Open):
+        site.allow(site.outputs[0], BY_NAME[kind.format(dtype)])
 
 
 def _cast_map(site: Site) -> None:

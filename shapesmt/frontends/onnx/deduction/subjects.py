@@ -85,16 +85,21 @@ def _functions_in(source: Any, definitions: dict[ir.Function, Origin]) -> Iterat
         yield source
     elif isinstance(source, onnx.FunctionProto):
         yield from read_model(onnx.ModelProto(graph={}, functions=[source])).model.functions.values()
-    elif isinstance(getattr(source, "function_ir", None), ir.Function):
+    elif _is_scripted(source):
         # onnxscript's own list of callees goes by name alone, and so loses one of two from different domains.
-        scripts = [source]
+        scripts: list[Any] = [source]
         for script in scripts:
             code = script.function.__code__
             definitions[script.function_ir] = Origin(code.co_filename, code.co_firstlineno)
             yield script.function_ir
             for node in script.function_ir.all_nodes():
-                if hasattr(callee := node.meta.get("callee"), "function_ir") and callee not in scripts:
+                if _is_scripted(callee := node.meta.get("callee")) and callee not in scripts:
                     scripts.append(callee)
+
+
+def _is_scripted(source: object) -> bool:
+    """A function that onnxscript only traces has no graph of its own, and lacks this method."""
+    return hasattr(source, "to_function_proto") and hasattr(source, "function_ir")
 
 
 def _function_named(name: str, functions: Functions, file: str) -> ir.Function:
