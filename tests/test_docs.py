@@ -22,7 +22,7 @@ def test_page(page, tmp_path, monkeypatch):
     for language, name, body in re.findall(r"(?ms)^```(\w+) ?(\S*)\n(.*?)^```", text):
         if language == "python":
             exec(body, scope)
-        elif language == "shape":
+        elif language in ("shape", "onnxtxt"):
             Path(name).write_text(body)
         elif language == "console":
             for command, output in re.findall(r"(?ms)^\$ shapesmt (.*?)\n(.*?)(?=^\$ |\Z)", body):

@@ -31,7 +31,9 @@ OPSETS = 'opset_import: ["": 26, "local": 1, "ai.onnx.ml": 4]'
 
 
 def model_text(graph, *functions):
-    return f"<ir_version: 10, {OPSETS}>\n{graph}" + "".join(f'\n<domain: "local", {OPSETS}>\n{f}' for f in functions)
+    return f"<ir_version: 10, {OPSETS}>\n{graph}" + "".join(
+        f'\n<domain: "local", {OPSETS}>\n{f}' for f in functions
+    )
 
 
 def model(graph, *functions):
@@ -99,7 +101,8 @@ def solutions(facts):
         types
         for types in itertools.product(PARTS, repeat=4)
         if all(
-            BY_NAME[types[variables[0]]] & allowed and len({(types[v], *PARTS[types[v]])[tie] for v in variables}) == 1
+            BY_NAME[types[variables[0]]] & allowed
+            and len({(types[v], *PARTS[types[v]])[tie] for v in variables}) == 1
             for _, variables, allowed, tie in facts
         )
     ]
@@ -113,7 +116,9 @@ def test_the_solver_is_exact_and_its_conflicts_are_minimal():
             if rng.random() < 0.5:
                 facts.append(Fact(cause, rng.sample(range(4), 2), ANY, rng.choice(list(Tie))))
             else:
-                facts.append(Fact(cause, rng.sample(range(4), rng.randint(1, 2)), named(rng.sample(list(PARTS), 3))))
+                facts.append(
+                    Fact(cause, rng.sample(range(4), rng.randint(1, 2)), named(rng.sample(list(PARTS), 3)))
+                )
         expected, solution = solutions(facts), Solution(4, facts)
         assert solution.is_consistent == bool(expected)
         if expected:
@@ -189,7 +194,7 @@ def test_each_call_of_a_function_has_its_own_dtypes_and_attributes():
     calls = model(
         "g (x, y) => (a, b) { a = local.outer(x)  b = local.outer <to = 7> (y) }",
         "outer <to: int = 1> (v) => (w) { w = local.inner <code: int = @to> (v) }",
-        'inner <code> (v, low) => (w) { c = Cast <to: int = @code> (v)  d = Add(c, v)  w = Clip(d, low) }',
+        "inner <code> (v, low) => (w) { c = Cast <to: int = @code> (v)  d = Add(c, v)  w = Clip(d, low) }",
     )
     report = deduce_dtypes(calls, intermediates=True)
     assert [report.dtypes_of(name) for name in "xy"] == [("float32",), ("int64",)]
@@ -208,7 +213,9 @@ def test_an_attribute_of_the_function_is_a_type_variable():
 
 
 def test_values_that_differ_and_are_related():
-    report = deduce_dtypes(function("f <to> (s, i) => (y, z) { y = SequenceAt(s, i)  z = BitCast <to: int = @to> (y) }"))
+    report = deduce_dtypes(
+        function("f <to> (s, i) => (y, z) { y = SequenceAt(s, i)  z = BitCast <to: int = @to> (y) }")
+    )
     assert [(same, set(names)) for same, names in report.relations] == [
         ("dtype", {report.inputs["s"], report.outputs["y"]}),
         ("width", {report.inputs["s"], report.outputs["y"], report.outputs["z"]}),
@@ -216,13 +223,17 @@ def test_values_that_differ_and_are_related():
 
 
 def test_a_tensor_keeps_its_type_variable_through_a_sequence():
-    report = deduce_dtypes(model("g (x) => (y) { s = SplitToSequence(x)  y = ConcatFromSequence <axis = 0> (s) }"))
+    report = deduce_dtypes(
+        model("g (x) => (y) { s = SplitToSequence(x)  y = ConcatFromSequence <axis = 0> (s) }")
+    )
     assert report.inputs["x"] == report.outputs["y"] and not report.relations
     assert nodes_of(report.ties("x")) == ["s", "y"]
 
 
 def test_a_graph_that_is_passed_to_a_function():
-    choose = "f <arm> (c, x) => (y) { y = If (c) <then_branch: graph = @arm, else_branch = e () => (o) { o = Identity(x) }> }"
+    choose = """f <arm> (c, x) => (y) {
+        y = If (c) <then_branch: graph = @arm, else_branch = e () => (o) { o = Identity(x) }>
+    }"""
     calls = model("g (c, x, v) => (y) { y = local.f <arm = t () => (r) { r = Sqrt(v) }> (c, x) }", choose)
     assert deduce_dtypes(calls).dtypes_of("x") == FLOATS
     assert deduce_dtypes(calls, function="f").verdict == "unknown"
@@ -249,7 +260,9 @@ def test_a_conflict_holds_only_the_nodes_that_it_needs():
 
 
 def test_declared_types_are_checked_but_initializers_narrow():
-    text = "g (%s[2] x, float[2] y) => (float[2] z) <float[2] w = {1, 2}> { a = Sqrt(x)  b = Add(y, w)  z = CastLike(a, b) }"
+    text = """g (%s[2] x, float[2] y) => (float[2] z) <float[2] w = {1, 2}> {
+        a = Sqrt(x)  b = Add(y, w)  z = CastLike(a, b)
+    }"""
     report = deduce_dtypes(model(text % "double"))
     assert (report.verdict, report.dtypes_of("x"), report.dtypes_of("y")) == ("proved", FLOATS, ("float32",))
     report = deduce_dtypes(model(text % "int32"))
@@ -268,7 +281,11 @@ def test_a_type_written_in_a_subgraph_of_a_function_binds():
 
 
 def test_maps_and_sparse_tensors():
-    source = model('g (x, float[2] v) => (p, y) { p = ai.onnx.ml.ZipMap <classlabels_strings = ["a"]> (x)  y = Add(v, w) }')
+    source = model(
+        """g (x, float[2] v) => (p, y) {
+            p = ai.onnx.ml.ZipMap <classlabels_strings = ["a"]> (x)  y = Add(v, w)
+        }"""
+    )
     stored = [helper.make_tensor(name, code, [1], [1]) for name, code in (("w", 1), ("at", 7))]
     source.graph.sparse_initializer.append(helper.make_sparse_tensor(*stored, [2]))
     for key, verdict in ("string", "proved"), ("int64", "refuted"):
@@ -279,7 +296,9 @@ def test_maps_and_sparse_tensors():
         assert source.SerializeToString() == before
 
 
-@pytest.mark.parametrize("body", ["y = local.Fused(a)", "y = NoSuchOp(a)", "y = ai.onnx.ml.CategoryMapper(x)"])
+@pytest.mark.parametrize(
+    "body", ["y = local.Fused(a)", "y = NoSuchOp(a)", "y = ai.onnx.ml.CategoryMapper(x)"]
+)
 def test_an_op_that_is_not_known_is_never_proved(body):
     report = deduce_dtypes(model(f"g (x) => (y) {{ a = Identity(x)  {body} }}"))
     assert report.verdict == "unknown" and nodes_of(report.undecided) == ["y"]
@@ -309,10 +328,17 @@ def test_each_kind_of_source(tmp_path):
     reports = [*map(deduce_dtypes, sources), deduce_dtypes(outer, functions=[root])]
     reports.append(deduce_dtypes(norm.function_ir, functions=[root.to_function_proto()]))
     for report in reports:
-        assert (report.verdict, report.inputs, report.variables) == ("proved", {"x": "T0", "y": "T0"}, {"T0": FLOATS})
+        assert (report.verdict, report.inputs, report.variables) == (
+            "proved",
+            {"x": "T0", "y": "T0"},
+            {"T0": FLOATS},
+        )
     assert deduce_dtypes(outer).verdict == "unknown"
     assert deduce_dtypes(proto.graph, opset=12).variables == {"T0": FLOATS[1:]}
-    assert deduce_dtypes(norm).narrowings("x")[0].reason.origin[:2] == (__file__, root.function.__code__.co_firstlineno)
+    assert deduce_dtypes(norm).narrowings("x")[0].reason.origin[:2] == (
+        __file__,
+        root.function.__code__.co_firstlineno,
+    )
 
 
 @pytest.mark.parametrize(
@@ -358,6 +384,16 @@ def test_a_malformed_call(options, message):
         deduce_dtypes(model("g (input) => (y) { y = Relu(input) }"), **options)
 
 
+def test_a_damaged_file(tmp_path):
+    source = model("g (x) => (y) { middle = Constant <value = float {1}> ()  y = Add(middle, x) }")
+    (tmp_path / "m.onnx").write_bytes(source.SerializeToString().replace(b"middle", b"mid\xffle"))
+    with pytest.raises(SpecError, match=r"m\.onnx: the model is damaged"):
+        deduce_dtypes(tmp_path / "m.onnx")
+    source.graph.node[0].attribute[0].t.data_type = 99
+    with pytest.raises(SpecError, match="the tensor in `value` is malformed"):
+        deduce_dtypes(source)
+
+
 def test_what_is_not_a_graph_is_refused():
     from onnxscript.function_libs.torch_lib.ops.core import aten_add
 
@@ -366,7 +402,9 @@ def test_what_is_not_a_graph_is_refused():
             deduce_dtypes(source)
 
 
-@pytest.mark.parametrize(("depth", "body"), [(40, "m = local.f{0}(a)  b = local.f{0}(m)"), (1500, "b = local.f{0}(a)")])
+@pytest.mark.parametrize(
+    ("depth", "body"), [(40, "m = local.f{0}(a)  b = local.f{0}(m)"), (1500, "b = local.f{0}(a)")]
+)
 def test_calls_past_the_limits_are_refused(depth, body):
     functions = [f"f{i} (a) => (b) {{ {body.format(i + 1)} }}" for i in range(depth)]
     with pytest.raises(LimitError):
@@ -392,7 +430,11 @@ def test_the_command(tmp_path):
     assert run(good, "--dtype", "x")[0] == 2
     code, output = run(good, bad, tmp_path / "absent.onnx", "--format", "json")
     assert code == 2
-    assert [json.loads(line)["verdict"] for line in output.splitlines()] == ["proved", "bad-input", "bad-input"]
+    assert [json.loads(line)["verdict"] for line in output.splitlines()] == [
+        "proved",
+        "bad-input",
+        "bad-input",
+    ]
 
 
 def test_without_the_extra():

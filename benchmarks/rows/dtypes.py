@@ -1,8 +1,8 @@
 """Dtype deduction.
 
-The peer is onnxscript's `deduce_type_constraints`, on those scripted functions of its torch_lib that it takes,
-and on chains of `Add`, `Relu` and `Mul`. Both start from the same function in memory, after one call to warm
-up. The time of shapesmt includes `to_dict()`, and so every explanation.
+The peer is onnxscript's `deduce_type_constraints`, on the scripted torch_lib functions that it takes, and on
+a chain of `Add`, `Relu` and `Mul`. Both start from the same function in memory, and the best of three runs
+counts. The time of shapesmt includes `to_dict()`, and so every explanation.
 """
 
 import importlib.util

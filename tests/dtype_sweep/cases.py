@@ -34,7 +34,9 @@ def torch_lib_functions():
 
 def call_of(function):
     """Its required attributes get a value of their kind."""
-    required = [attribute for attribute in function.function_ir.attributes.values() if attribute.value is None]
+    required = [
+        attribute for attribute in function.function_ir.attributes.values() if attribute.value is None
+    ]
     return calling(function.to_function_proto(), **{a.name: _FILLERS[a.type] for a in required})
 
 

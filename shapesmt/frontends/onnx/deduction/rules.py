@@ -39,7 +39,11 @@ def follow_attribute(site: Site, name: str, variable: int | None) -> bool:
         value = ir.DataType[value]
     if value == 0 and name == "output_dtype":
         return False
-    site.allow(variable, tensor(value if isinstance(value, int) else value.dtype))
+    try:
+        code = value if isinstance(value, int) else value.dtype
+    except ValueError as error:  # onnx_ir reads a tensor's dtype only now
+        raise SpecError(f"the tensor in `{name}` is malformed: {error}") from None
+    site.allow(variable, tensor(code))
     return True
 
 

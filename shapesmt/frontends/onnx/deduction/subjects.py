@@ -70,9 +70,28 @@ def _load(source: str | os.PathLike[str] | onnx.ModelProto | ir.Model) -> Loaded
     file = "<model>" if isinstance(source, onnx.ModelProto) else os.fspath(source)
     proto, text = (source, "") if isinstance(source, onnx.ModelProto) else read_proto(file)
     try:
+        _check_names([proto.graph, *proto.functions])
         return read_model(readable(proto))._replace(file=file, text=text)
     except SpecError as error:
         raise SpecError(error.cause, Origin(file)) from None
+
+
+def _check_names(bodies: list[onnx.GraphProto | onnx.FunctionProto]) -> None:
+    """Protobuf hands over a string that is not UTF-8 as bytes."""
+    for body in bodies:
+        names: list[object] = [body.name]
+        if isinstance(body, onnx.GraphProto):
+            names += [value.name for value in (*body.input, *body.output, *body.initializer)]
+        else:
+            names += [body.domain, *body.input, *body.output, *body.attribute]
+        for node in body.node:
+            names += [node.name, node.op_type, node.domain, node.doc_string, *node.input, *node.output]
+            for attribute in node.attribute:
+                names += attribute.name, attribute.ref_attr_name
+                if attribute.HasField("g"):
+                    bodies.append(attribute.g)
+        if bytes in map(type, names):
+            raise SpecError("the model is damaged: a name in it is not UTF-8")
 
 
 def opsets_of(body: ir.Graph | ir.Function, around: Mapping[str, int]) -> dict[str, int]:
@@ -84,7 +103,7 @@ def _functions_in(source: Any, definitions: dict[ir.Function, Origin]) -> Iterat
     if isinstance(source, ir.Function):
         yield source
     elif isinstance(source, onnx.FunctionProto):
-        yield from read_model(onnx.ModelProto(graph={}, functions=[source])).model.functions.values()
+        yield from _load(onnx.ModelProto(graph={}, functions=[source])).model.functions.values()
     elif _is_scripted(source):
         # onnxscript's own list of callees goes by name alone, and so loses one of two from different domains.
         scripts: list[Any] = [source]
