@@ -444,4 +444,4 @@ assert "onnx" not in sys.modules
 sys.modules["onnx"] = None
 shapesmt.cli.main()"""
     done = subprocess.run([sys.executable, "-c", code, "dtypes", "m.onnx"], capture_output=True, text=True)
-    assert done.returncode == 2 and "shapesmt[onnx]" in done.stderr and "Traceback" not in done.stderr
+    assert done.returncode == 2 and "`onnx` extra" in done.stderr and "Traceback" not in done.stderr
