@@ -9,7 +9,11 @@ import pytest
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addini("shapesmt_files", "patterns of the specs to collect", type="args", default=["*.shape"])
-    parser.addini("shapesmt_timeout", "the time limit for each spec, in seconds", type="float", default=60.0)
+    # Text, because a pytest before 8.4 knows no floats here, and would then not start at all.
+    parser.addini("shapesmt_timeout", "the time limit for each spec, in seconds", default="60")
+    parser.addoption(
+        "--shapesmt-fuzz", action="store_true", help="also hold each collected spec against torch's real ops"
+    )
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -25,21 +29,42 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Col
 
 class SpecFile(pytest.File):
     def collect(self) -> Iterator[pytest.Item]:
-        item = SpecItem.from_parent(self, name="check")
-        item.add_marker("shapesmt")
-        yield item
+        fuzzes = self.config.getoption("shapesmt_fuzz") and self.path.suffix.lower() == ".shape"
+        for name in ["check", *["fuzz"] * fuzzes]:
+            item = SpecItem.from_parent(self, name=name)
+            item.add_marker("shapesmt")
+            yield item
 
 
 class SpecItem(pytest.Item):
     def runtest(self) -> None:
+        from shapesmt import SpecError, load
         from shapesmt.testing import unmet_expectations
 
         path = self.path.relative_to(Path.cwd()) if self.path.is_relative_to(Path.cwd()) else self.path
-        if text := unmet_expectations(path, timeout=self.config.getini("shapesmt_timeout")):
+        timeout = self._timeout()
+        if self.name == "check":
+            text = unmet_expectations(path, timeout=timeout)
+        else:
+            try:
+                report = load(path, timeout=timeout).fuzz(timeout=timeout)
+            except SpecError as error:
+                pytest.skip(str(error))  # whether the spec may be malformed or empty is for `check` to say
+            if report.verdict == "unknown":
+                pytest.skip(str(report))
+            text = str(report) * bool(report.failures)
+        if text:
             pytest.fail(text, pytrace=False)
 
+    def _timeout(self) -> float:
+        stated = self.config.getini("shapesmt_timeout")
+        try:
+            return float(stated)
+        except ValueError:
+            pytest.exit(f"shapesmt_timeout must be a number of seconds, not {stated!r}", returncode=4)
+
     def reportinfo(self) -> tuple[Path, int, str]:
-        return self.path, 0, self.path.name
+        return self.path, 0, f"{self.name} {self.path.name}"
 
 
 @pytest.fixture(scope="session")

@@ -42,6 +42,20 @@ def test_specs_are_collected_and_judged(pytester, run):
     run("-o", "shapesmt_files=p*.shape").assert_outcomes(passed=2)
 
 
+def test_specs_can_be_fuzzed_too(pytester, run, monkeypatch):
+    pytester.makefile(
+        ".shape",
+        rows="dim n in 1..9\ntensor x: [n]\ny = flip(x, [0])",
+        none="# expect verdict: conflict\ndim n in 1..9\nassume n > 9",
+    )
+    run("--shapesmt-fuzz").assert_outcomes(passed=3, skipped=1)
+    monkeypatch.setattr(torch, "flip", lambda x, dims: x[:5])
+    result = run("--shapesmt-fuzz", "rows.shape")
+    result.assert_outcomes(passed=1, failed=1)
+    result.stdout.fnmatch_lines(["*at n=6*"])
+    assert run("-o", "shapesmt_timeout=soon").ret == pytest.ExitCode.USAGE_ERROR
+
+
 @pytest.mark.parametrize(
     ("comments", "complaint"),
     [

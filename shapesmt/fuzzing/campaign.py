@@ -1,9 +1,9 @@
 """The loop: run, compare, and shrink what disagrees."""
 
 import random
-from collections.abc import Iterable
 from contextlib import closing, suppress
 from dataclasses import dataclass
+from functools import partial
 from math import inf
 from typing import get_args
 
@@ -15,6 +15,7 @@ from shapesmt.fuzzing.judging import Judge
 from shapesmt.fuzzing.planning import Planner
 from shapesmt.fuzzing.records import TOO_COSTLY, Case, Data, Failure, Mismatch, Run
 from shapesmt.fuzzing.report import FuzzReport
+from shapesmt.fuzzing.shrinking import shrink
 from shapesmt.fuzzing.target import Target
 from shapesmt.fuzzing.worker import TOO_SLOW, Worker
 from shapesmt.sampling import Prediction, Sampler
@@ -24,13 +25,19 @@ from shapesmt.smt import OutOfTime, Solver, Undecided
 
 # In multiplications, for one run.
 _BUDGET = 1e11
-_MAX_FAILURES, _MAX_SHRINKING_RUNS = 5, 150
+_MAX_FAILURES, _MAX_SHRINKING_RUNS = 5, 200
 # Shares of the time limit: for one run, and for shrinking one failure once the time is over.
 _RUN_SHARE, _SHRINKING_SHARE = 0.25, 0.1
+_LEAST_SECONDS = 5
 _MAX_REPEATS = 40
 _GENTLE_DATA: tuple[Data, ...] = ("example", "positive", "high")
 _ENDS: tuple[Data, ...] = ("high", "low", "random")
+_EXTREMES: tuple[Data, ...] = ("high", "low", "zeros")
 _BAD_DATA = "no data was found that passes the checks on it"
+
+
+class Exhausted(Exception):
+    """No more runs are to be spent on shrinking a failure."""
 
 
 @dataclass(frozen=True)
@@ -56,10 +63,10 @@ class Campaign:
         self._report = FuzzReport(constraints.file, settings.seed)
         self._has_integers = any(x.values for value in constraints.inputs.values() for _, x in value.arms)
         self._stood_in: set[str] = set()
+        self._work = 0.0
         self._too_large: list[Sizes] = []
 
-    def run(self, sizes: Iterable[Sizes] | None = None) -> FuzzReport:
-        """`sizes` takes the place of the plan."""
+    def run(self) -> FuzzReport:
         report, target = self._report, self._target
         try:
             # The limit is for the runs; what comes before them has a limit of its own.
@@ -69,7 +76,7 @@ class Campaign:
                     planner = Planner(self._affordable(), tally.features, self._rng)
                 target.prepare(self._seconds)
             with closing(Worker(target)) as self._worker:
-                self._loop(planner.sizes(self._settings.runs) if sizes is None else sizes, planner, tally)
+                self._loop(planner, tally)
             with self._deadline.extended(_RUN_SHARE):
                 report.coverage = tally.coverage()
         except Undecided as error:
@@ -92,12 +99,12 @@ class Campaign:
         limited.boundary()
         return limited
 
-    def _loop(self, plan: Iterable[Sizes], planner: Planner, tally: Tally) -> None:
+    def _loop(self, planner: Planner, tally: Tally) -> None:
         report, kinds = self._report, self._target.data
         tried: set[object] = set()
         repeats = 0
         try:
-            for turn, sizes in enumerate(plan):
+            for turn, sizes in enumerate(planner.sizes(self._settings.runs)):
                 case = Case(sizes, kinds[turn % len(kinds)], self._rng.randrange(10_000))
                 key = tuple(sizes.values()), case.data
                 repeats = repeats + 1 if key in tried else 0
@@ -149,9 +156,10 @@ class Campaign:
         is_hopeless = any(all(sizes[name] >= large[name] for name in sizes) for large in self._too_large)
         if is_hopeless and self._sampler.predict(sizes).status == "works":
             return Run("skipped", TOO_COSTLY)
-        run = self._worker.run(case, _BUDGET, max(self._seconds * _RUN_SHARE, 5))
+        run = self._worker.run(case, _BUDGET, max(self._seconds * _RUN_SHARE, _LEAST_SECONDS))
         if run.text in (TOO_COSTLY, TOO_SLOW):
             self._too_large.append(sizes)
+        self._work += run.work
         return run
 
     def _mismatch(self, case: Case) -> Mismatch | None:
@@ -173,24 +181,27 @@ class Campaign:
             failure.script = self._target.script(failure.case, failure.mismatch)
 
     def _shrink(self, failure: Failure) -> None:
-        left = _MAX_SHRINKING_RUNS
+        tried: set[object] = set()
+        most_work = self._work + _BUDGET
 
-        def still_fails(sizes: Sizes) -> bool:
-            nonlocal left
-            left -= 1
-            try:
-                self._deadline.remaining()
-            except OutOfTime:
-                left = -1
-            case = failure.case._replace(sizes=sizes)
-            mismatch = self._mismatch(case) if left >= 0 else None
+        def still_fails(data: Data, sizes: Sizes) -> bool:
+            self._deadline.remaining()
+            if len(tried) >= _MAX_SHRINKING_RUNS or self._work > most_work:
+                raise Exhausted
+            if (key := (data, *sizes.values())) in tried:
+                return False
+            tried.add(key)
+            mismatch = self._mismatch(case := failure.case._replace(sizes=sizes, data=data))
             if mismatch is None or mismatch.identity != failure.mismatch.identity:
                 return False
             failure.case, failure.mismatch = case, mismatch
             return True
 
-        with suppress(Undecided):
-            self._sampler.shrink(failure.sizes, still_fails)
+        with suppress(Undecided, Exhausted):
+            # Extreme data reaches a bound at smaller sizes than random data does.
+            extremes = _EXTREMES if self._constraints.outcomes and failure.case.data not in _EXTREMES else ()
+            data = next((data for data in extremes if still_fails(data, failure.sizes)), failure.case.data)
+            shrink(self._sampler, failure.sizes, partial(still_fails, data))
         self._worker.restart()
         if self._mismatch(failure.case) is None:
             where = sizes_text(failure.sizes) or "these sizes"

@@ -116,7 +116,7 @@ class Judge:
                     said = " or ".join(dict.fromkeys(text for text, _ in claims)) or "is not made"
                     check = " or ".join(code for _, code in claims) or "False"
                     yield Mismatch(
-                        kind, f"`{name}` {said}", f"it {_described(seen, kind)}", None, name, check
+                        kind, f"`{name}` {said}", f"it {_described(seen, kind)}", seen.origin, name, check
                     )
         if not point.is_possible(all_of(_fits(value, seen, _has_shape) for _, value, seen in pairs)):
             shapes = ", ".join(f"`{name}` is {list(seen.shape)}" for name, _, seen in pairs)

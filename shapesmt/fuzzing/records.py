@@ -27,6 +27,8 @@ class Seen(NamedTuple):
     strides: tuple[int, ...] | None = None
     # The least and the greatest element, for integers.
     values: tuple[int, int] | None = None
+    # The line of a spec that named it.
+    origin: Origin | None = None
 
 
 class ProgramRun(NamedTuple):

@@ -5,7 +5,6 @@ import random
 import traceback
 import warnings
 from abc import abstractmethod
-from collections.abc import Mapping
 from typing import Any
 
 import torch
@@ -77,7 +76,7 @@ class TorchTarget(Target):
             outputs = [
                 torch.as_tensor(x).clone() for x in leaves if isinstance(x, torch.Tensor | int | float)
             ]
-            return Run("ran", tensors=seen_all({f"output_{i}": x for i, x in enumerate(tensors)})), outputs
+            return Run("ran", tensors={f"output_{i}": seen(x) for i, x in enumerate(tensors)}), outputs
         except (Exception, SystemExit) as error:
             mode.check_budget()  # compiled code may have turned TooCostly into an error of its own
             return raised(error, self._stack(error)), []
@@ -111,11 +110,9 @@ def raised(error: BaseException, stack: tuple[Origin, ...]) -> Run:
 
 
 def seen(x: Any) -> Seen:
+    if x.is_nested:
+        raise Skipped("a result is a nested tensor")
     dtype, is_strided = str(x.dtype).removeprefix("torch."), x.layout is torch.strided
     has_range = dtype in INTEGERS and is_strided and x.numel() and not x.is_meta
     values = (int(x.min()), int(x.max())) if has_range else None
     return Seen(tuple(x.shape), dtype, x.stride() if is_strided else None, values)
-
-
-def seen_all(tensors: Mapping[str, Any]) -> dict[str, Seen]:
-    return {name: seen(x) for name, x in tensors.items() if not x.is_nested}

@@ -18,8 +18,8 @@ from shapesmt.analysis.result import filled
 from shapesmt.errors import Origin, SpecError, did_you_mean
 from shapesmt.frontends.dsl.interpreter import Interpreter
 from shapesmt.frontends.dsl.syntax import Source
-from shapesmt.fuzzing.records import Case, Run
-from shapesmt.fuzzing.targets.eager import Metered, Skipped, TorchTarget, raised, seen, seen_all, tensor_of
+from shapesmt.fuzzing.records import Case, Run, Seen
+from shapesmt.fuzzing.targets.eager import Metered, Skipped, TorchTarget, raised, seen, tensor_of
 from shapesmt.rules import registry
 from shapesmt.rules.exact import as_given
 from shapesmt.rules.operators import PROPERTIES
@@ -60,7 +60,7 @@ class SpecTarget(TorchTarget):
             interpreter.run(Source(self.constraints.text, self.constraints.file))
         except _Stop as stop:
             return stop.run
-        return Run("ran", tensors=seen_all(builder.named_tensors()), stood_in=frozenset(builder.stood_in))
+        return Run("ran", tensors=builder.named_tensors(), stood_in=frozenset(builder.stood_in))
 
 
 class _Stop(BaseException):
@@ -77,11 +77,22 @@ class _RealBuilder(Builder):
         self._case, self._real_ops, self._mode = case, real_ops, mode
         self._predicted, self._rng = predicted, random.Random(case.seed)
         self._tensors: dict[TensorType, Any] = {}
+        self._named_at: dict[str, Origin] = {}
         self.stood_in: set[str] = set()
 
-    def named_tensors(self) -> dict[str, Any]:
-        named = self.constraints.tensors
-        return {n: self._tensors[x] for n in named for _, x in named[n].arms if x in self._tensors}
+    def name(self, name: str, value: Cases[Any], *, is_input: bool = False) -> None:
+        super().name(name, value, is_input=is_input)
+        self._named_at[name] = self.origin
+
+    def named_tensors(self) -> dict[str, Seen]:
+        """In the order of their lines, so that the first to be wrong is the one reported."""
+        named = sorted(self.constraints.tensors.items(), key=lambda item: self._named_at[item[0]].line)
+        return {
+            name: seen(self._tensors[x])._replace(origin=self._named_at[name])
+            for name, value in named
+            for _, x in value.arms
+            if x in self._tensors
+        }
 
     def branch(self, condition: Bool) -> bool:
         return bool(self._value(condition))
@@ -180,7 +191,7 @@ class _RealBuilder(Builder):
     def _typed(self, value: Any) -> Any:
         match value:
             case torch.Tensor():
-                shape, dtype, strides, ends = seen(value)
+                shape, dtype, strides, ends, _ = seen(value)
                 layout = as_given(strides, shape) if strides else None
                 values = Values(*ends) if ends else ANY_VALUES
                 known = TensorType(shape, dtype, layout, values, str(value.device), value.requires_grad)
