@@ -249,7 +249,7 @@ class Spec:
         spec = self._constraints
         if self._call or not callable(real):  # a run knows nothing of the claims that were added since
             spec = replace(spec, requirements=spec.requirements[: self._loaded_requirements])
-        return target_for(spec, self._loaded, self._call, real, export)
+        return target_for(spec, self._loaded, self._call, self._onnx, real, export)
 
     def to_smtlib(self) -> str:
         from shapesmt.analysis.query import smtlib_query

@@ -254,3 +254,24 @@ def test_exit_codes(file, code, words):
 def test_misuse(call, words):
     with pytest.raises(SpecError, match=words):
         call()
+
+
+GRAPH = """<ir_version: 10, opset_import: ["" : 21]>
+g (float[n, 4] x, int64[n] ids) => (float[?] y) <int64[2] pairs = {-1, 8}> {
+    rows = Gather(x, ids)
+    wide = Reshape(rows, pairs)
+    found = NonZero(wide)
+    y = Cast <to = 1> (found)
+}"""
+
+
+def test_onnxruntime(tmp_path):
+    (path := tmp_path / "g.onnxtxt").write_text(GRAPH.replace("[?]", "[2, ?]"))
+    spec = shapesmt.load(path, {"n": (1, 40)})
+    report = spec.fuzz(runs=20)
+    assert report.verdict == "agrees" and report.agreed["worked"] and report.agreed["failed"]
+    tensors = spec._constraints.tensors
+    tensors["wide"] = tensors["rows"]
+    assert found(spec.fuzz(runs=20)) == [("shape", {"n": 2})]
+    with pytest.raises(AssertionError, match=r"`wide` is float32\[2, 4\]"):
+        spec.reproduce({"n": 2})

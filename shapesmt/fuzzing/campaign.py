@@ -27,7 +27,7 @@ from shapesmt.smt import OutOfTime, Solver, Undecided
 _BUDGET = 1e11
 _MAX_FAILURES, _MAX_SHRINKING_RUNS = 5, 200
 # Shares of the time limit: for one run, and for shrinking one failure once the time is over.
-_RUN_SHARE, _SHRINKING_SHARE = 0.25, 0.1
+_RUN_SHARE, _SHRINKING_SHARE = 1 / 6, 0.1
 _LEAST_SECONDS = 5
 _MAX_REPEATS = 40
 _GENTLE_DATA: tuple[Data, ...] = ("example", "positive", "high")

@@ -10,6 +10,7 @@ from shapesmt.fuzzing.target import Target
 from shapesmt.spec.constraints import Constraints
 
 if TYPE_CHECKING:
+    from shapesmt.frontends.onnx.assemble import Followed
     from shapesmt.frontends.pytorch.call import ExportCall
 
 type Real = Callable[..., Any] | Mapping[str, Callable[..., Any]] | None
@@ -27,13 +28,24 @@ def needing(extra: str, origin: Origin) -> Iterator[None]:
 
 
 def target_for(
-    constraints: Constraints, source: Loaded, call: ExportCall | None, real: Real, export: bool | None
+    constraints: Constraints,
+    source: Loaded,
+    call: ExportCall | None,
+    graph: Followed | None,
+    real: Real,
+    export: bool | None,
 ) -> Target:
     origin = Origin(constraints.file)
     if export and call is None:
         raise SpecError("only a model can be exported", origin)
-    with needing("torch", origin):
-        target = _chosen(constraints, source, call, real, export)
+    if graph is not None and real is None:
+        with needing("onnx", origin):
+            from shapesmt.fuzzing.targets.graphs import GraphTarget
+
+            target: Target = GraphTarget(graph)
+    else:
+        with needing("torch", origin):
+            target = _in_torch(constraints, source, call, real, export)
     if source.file and real is None:
         options = "".join(f", {name}={value!r}" for name, value in source.options.items())
         target.loader = f"shapesmt.load({source.file!r}{options})"
@@ -41,7 +53,7 @@ def target_for(
     return target
 
 
-def _chosen(
+def _in_torch(
     constraints: Constraints, source: Loaded, call: ExportCall | None, real: Real, export: bool | None
 ) -> Target:
     origin = Origin(constraints.file)

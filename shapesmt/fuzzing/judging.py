@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 
+from shapesmt.analysis.outcomes import mentions_outcome
 from shapesmt.analysis.result import Sizes
 from shapesmt.errors import LimitError
 from shapesmt.fuzzing.records import Kind, Mismatch, Run, Seen
@@ -22,7 +23,7 @@ _BAD_DATA = re.compile(
     "positive.definite|singular|failed to converge|non-finite|between 0 and 1|probability tensor"
     "|sum of probabilities|RuntimeError: ZeroDivisionError"
     "|sorted in decreasing order|Length of all samples|non-negative integral|repeats can ?not be negative"
-    r"|p_in|std >= 0|negative entry|is not finite|invalid Poisson rate|to satisfy the constraint"
+    r"|p_in >= 0|std >= 0|negative entry|is not finite|invalid Poisson rate|to satisfy the constraint"
 )
 
 
@@ -57,7 +58,9 @@ _ASPECTS: dict[Kind, Callable[[TensorType, Seen], Bool]] = {
 class Judge:
     def __init__(self, target: Target, solver: Solver) -> None:
         self._constraints, self._target, self._solver = target.constraints, target, solver
-        self._promises = {assumption.origin[:2] for assumption in target.constraints.assumptions}
+        self._promises = {
+            a.origin[:2] for a in target.constraints.assumptions if mentions_outcome(a.condition)
+        }
 
     def blames_data(self, run: Run) -> bool:
         """Whether the run failed a check on the numbers in a tensor: a kernel's, or the model's own."""

@@ -28,6 +28,9 @@ class Target(ABC):
     def prepare(self, seconds: float) -> None:  # noqa: B027
         """Does what all runs share, before the process for them is forked."""
 
+    def enter_worker(self) -> None:  # noqa: B027
+        """Called in the process for the runs, which is not the caller's."""
+
     @abstractmethod
     def run(self, case: Case, budget: float) -> Run:
         """May crash its process. `budget` is in multiplications."""

@@ -10,6 +10,7 @@ import tempfile
 import traceback
 import warnings
 from multiprocessing.connection import Connection, Pipe
+from pathlib import Path
 from typing import NoReturn
 
 from shapesmt.errors import Origin, SpecError
@@ -19,6 +20,8 @@ from shapesmt.fuzzing.target import Target
 from shapesmt.isolation import Died, end_with
 
 TOO_SLOW = "they did not end in time"
+# What a custom kernel allocates cannot be told beforehand, and it must not exhaust the machine.
+_MAX_NEW_BYTES = 6 << 30
 _FRAME = re.compile(r'^  File "(.*)", line (\d+) in ', re.MULTILINE)
 
 
@@ -91,12 +94,16 @@ class Worker:
 
         end_with(parent)
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        if sys.platform == "linux":
+            pages = int(Path("/proc/self/statm").read_text().split()[5])
+            wanted = pages * resource.getpagesize() + _MAX_NEW_BYTES
+            now, most = resource.getrlimit(resource.RLIMIT_DATA)
+            resource.setrlimit(resource.RLIMIT_DATA, (wanted if now < 0 else min(now, wanted), most))
         faulthandler.enable(self._last_words, all_threads=False, c_stack=False)
         sys.stdout = sys.stderr = sink = open(os.devnull, "w")  # noqa: PTH123, SIM115
         for descriptor in (1, 2):
             os.dup2(sink.fileno(), descriptor)
-        if torch := sys.modules.get("torch"):
-            torch.set_num_threads(1)  # OpenMP's threads do not survive a fork, and it would wait for them
+        self._target.enter_worker()
 
     def _crash_site(self) -> tuple[Origin, ...]:
         self._last_words.seek(0)

@@ -43,6 +43,9 @@ class Metered(Guarded):
 
 
 class TorchTarget(Target):
+    def enter_worker(self) -> None:
+        torch.set_num_threads(1)  # OpenMP's threads do not survive a fork, and it would wait for them
+
     def run(self, case: Case, budget: float) -> Run:
         mode = Metered(budget)
         try:
@@ -85,10 +88,12 @@ class TorchTarget(Target):
 
     def _stack(self, error: BaseException) -> tuple[Origin, ...]:
         frames = [(f.f_code.co_filename, line) for f, line in traceback.walk_tb(error.__traceback__)][::-1]
+        # A requirement of a model that is only torch's own layers has its line in torch.
+        frames.sort(key=lambda frame: owner_of(frame[0]) == "library")
         return tuple(
             Origin(self.shown_path(file), line, source=linecache.getline(file, line).rstrip())
             for file, line in frames
-            if owner_of(file) != "library"
+            if self.knows_lines or owner_of(file) != "library"
         )
 
 

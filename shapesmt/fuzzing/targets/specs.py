@@ -60,6 +60,8 @@ class SpecTarget(TorchTarget):
             interpreter.run(Source(self.constraints.text, self.constraints.file))
         except _Stop as stop:
             return stop.run
+        except SpecError as error:  # a real op gave another kind of value than its rule does
+            return Run("raised", f"SpecError: {error.cause}", (error.origin or builder.origin,))
         return Run("ran", tensors=builder.named_tensors(), stood_in=frozenset(builder.stood_in))
 
 
