@@ -42,4 +42,6 @@ def run():
         name = "symbolic_shape_infer" + ", which gives up," * (result is None)
         yield speedup(model.name, ours, took, peer_name=name)
     mean = geometric_mean(ratios)
-    yield Figure("Geometric mean", "", "onnx-shape-inference", f"{times(mean)} faster", "at least 2x", mean >= 2)
+    yield Figure(
+        "Geometric mean", "", "onnx-shape-inference", f"{times(mean)} faster", "at least 2x", mean >= 2
+    )

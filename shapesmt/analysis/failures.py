@@ -163,8 +163,8 @@ class Failures:
             found.append(condition)
             if (gap.origin, gap.reason) not in reported and len(reported) < _MAX_REMARKS:
                 reported.add((gap.origin, gap.reason))
-                where = (
-                    "" if condition is True else f" (first at {sizes_text(at(self._constraints, point)[0])})"
-                )
+                data = "for some data, " * any(v.role == "outcome" for v in variables_of(condition))
+                sizes = sizes_text(at(self._constraints, point)[0])
+                where = "" if condition is True else f" ({data}first at {sizes})"
                 result.undecided.append(Remark(gap.reason + where, gap.origin))
         return found

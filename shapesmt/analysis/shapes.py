@@ -24,9 +24,12 @@ def tensor_shapes(constraints: Constraints, solver: Solver) -> dict[str, dict[st
 
 
 def _copied(entry: dict[str, Any]) -> dict[str, Any]:
-    if len(entry) > 2 or entry["shape"] is None:
+    if entry["shape"] is None:
         return deepcopy(entry)
-    return {"shape": entry["shape"].copy(), "dtypes": entry["dtypes"].copy()}
+    copy = {key: items.copy() for key, items in entry.items()}
+    if "bounds" in copy:
+        copy["bounds"] = [*map(list, copy["bounds"])]
+    return copy
 
 
 class _Reader:
@@ -35,6 +38,7 @@ class _Reader:
         self._declared = Region(solver, constraints.declared())
         self._facts = Facts(*constraints.declared())
         self._working = self._declared
+        self._axis, self._bounds = cache(self._axis_of), cache(self._bounds_of)
         if any(dim.labels for dim in constraints.dims.values()):
             self._narrow()
 
@@ -60,7 +64,7 @@ class _Reader:
             return path is True or region.find(path, quick=True) is not None
         return True
 
-    def _axis(self, size: Int | None) -> int | str | None:
+    def _axis_of(self, size: Int | None) -> int | str | None:
         with suppress(LimitError):
             size = None if size is None else self._facts.simplify(size)
             if size is not None and not depends_on_data(size):
@@ -71,8 +75,11 @@ class _Reader:
         shape = [self._facts.simplify(size) for size in shape]
         entry: dict[str, Any] = {"shape": [*map(self._axis, shape)]}
         if any(map(depends_on_data, shape)):
-            entry["bounds"] = [[*map(self._axis, data_bounds(size, self._constraints))] for size in shape]
+            entry["bounds"] = [list(self._bounds(size)) for size in shape]
         return entry
+
+    def _bounds_of(self, size: Int) -> list[int | str | None]:
+        return [*map(self._axis, data_bounds(size, self._constraints, self._facts))]
 
     def entry(self, value: Cases[TensorType]) -> dict[str, Any]:
         arms = [(path, x) for path, x in value.arms if self._is_possible(path, self._declared)]

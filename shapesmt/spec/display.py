@@ -13,7 +13,7 @@ def depends_on_data(size: Int) -> bool:
     return isinstance(size, Term) and any(v.role == "outcome" for v in size.variables)
 
 
-def data_bounds(size: Int, constraints: Constraints) -> tuple[Int, Int | None]:
+def data_bounds(size: Int, constraints: Constraints, declared: Facts | None = None) -> tuple[Int, Int | None]:
     """Bounds over the dims alone; constants if the size does not plainly grow or shrink with each outcome."""
     low: Int | None = size
     high: Int | None = size
@@ -21,7 +21,7 @@ def data_bounds(size: Int, constraints: Constraints) -> tuple[Int, Int | None]:
         low = _at_end(low, outcome.var, outcome.lower, outcome.upper)
         high = _at_end(high, outcome.var, outcome.upper, outcome.lower)
     if low is None or high is None:
-        least, most = Facts(*constraints.declared()).bounds(size)
+        least, most = (declared or Facts(*constraints.declared())).bounds(size)
         return int(max(least, 0)) if low is None else low, (
             None if most == inf else int(most)
         ) if high is None else high

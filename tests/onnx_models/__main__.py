@@ -74,7 +74,9 @@ def _check(model):
     theirs = symbolic_shape_infer(proto)
     scores = {
         "shapesmt": _score({name: entry["shape"] for name, entry in tensors.items()}, _our_value, runs),
-        "onnx-shape-inference": _score(_stored(onnx_shape_inference(ir.from_proto(proto))), _peers_value, runs),
+        "onnx-shape-inference": _score(
+            _stored(onnx_shape_inference(ir.from_proto(proto))), _peers_value, runs
+        ),
         "symbolic_shape_infer": _score(_stored(ir.from_proto(theirs)) if theirs else {}, _peers_value, runs),
     }
     axes = sum(map(len, runs[0][1].values()))

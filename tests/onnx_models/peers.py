@@ -17,6 +17,7 @@ def symbolic_shape_infer(proto):
     from onnxruntime.tools.symbolic_shape_infer import SymbolicShapeInference
 
     inference = SymbolicShapeInference(2**31 - 1, auto_merge=True, guess_output_rank=False, verbose=0)
+    logging.getLogger(SymbolicShapeInference.__module__).setLevel(logging.ERROR)
     # Its own driver writes a file where the result is incomplete.
     with contextlib.suppress(Exception), contextlib.redirect_stdout(io.StringIO()):
         inference._preprocess(proto)

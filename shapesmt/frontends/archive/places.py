@@ -14,7 +14,8 @@ _MAX_TEXT = 300
 
 def printable(text: str) -> str:
     """The archive's text goes to a terminal."""
-    return "".join(c if c.isprintable() else " " for c in text[:_MAX_TEXT])
+    text = text[:_MAX_TEXT]
+    return text if text.isprintable() else "".join(c if c.isprintable() else " " for c in text)
 
 
 @lru_cache(maxsize=4096)

@@ -87,13 +87,18 @@ def _new_twin(x: Tensor, depth: int) -> TensorType:
         return _stored_twin(y, x.source)
     if x.source == "unknown" or depth > _MAX_DEPTH:
         return _with_freedom(y, "fixed")
-    operands = [each for each in x.inputs if isinstance(each, Tensor)]
     twins = recorder().twins
     # The same op on the same data gives the same data.
-    key = (x.template, *operands) if x.source is None and len(operands) == len(x.inputs) else x
+    key = x if x.source else (x.template, *(_identity(each, depth + 1) for each in x.inputs))
     if key not in twins:
         twins[key] = _computed_twin(x, y, depth)
     return twins[key]
+
+
+def _identity(x: object, depth: int) -> object:
+    if not isinstance(x, Tensor) or (x.items is None and x.dtype not in LIMITS):
+        return x
+    return twin(x, depth) if x.items is None else (x.shape, x.dtype, x.items)
 
 
 def _computed_twin(x: Tensor, y: TensorType, depth: int) -> TensorType:

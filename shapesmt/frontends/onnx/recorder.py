@@ -66,6 +66,10 @@ class Recorder(Builder):
         self._settled.append(self.constraints.outcomes[-1].condition)
         return size
 
+    def is_first(self, *check: object) -> bool:
+        """Whether this check is new on this path. A rerun may skip one, as long as it does not fork."""
+        return self._is_new(self.path, *check)
+
     def settle(self) -> None:
         """Learns from the node that has just ended. Within one, each rerun must meet the same forks."""
         if self._settled and not self._nesting:

@@ -7,9 +7,10 @@ import numpy as np
 
 from shapesmt.frontends.onnx import floats
 from shapesmt.frontends.onnx.arguments import axis_in, needs_rank, needs_rank_from, needs_shape
-from shapesmt.frontends.onnx.contents import any_size, as_torch, check_indices, derived, scalar
+from shapesmt.frontends.onnx.contents import any_size, as_torch, check_indices, derived, scalar, twin
 from shapesmt.frontends.onnx.element_types import INTEGER_LIMITS
 from shapesmt.frontends.onnx.ops.slicing import cut
+from shapesmt.frontends.onnx.recorder import recorder
 from shapesmt.frontends.onnx.registry import op
 from shapesmt.frontends.onnx.values import Tensor, like, moved
 from shapesmt.rules.ranges.table import described
@@ -88,8 +89,10 @@ def _addressed(index: Tensor, shape: Shape) -> Shape:
     depth = index.shape[-1]
     require(depth <= len(shape), "{op} has indices of {} parts for the axes {}", depth, shape)
     depth = concrete(depth, "the length of an index")
-    for i in range(depth):
-        check_indices(derived(cut(index, {index.ndim - 1: (i, 1, 1)}), index), shape[i])
+    # Each layer tends to build the same indices again.
+    if index.items is not None or recorder().is_first("indices", twin(index), shape[:depth]):
+        for i in range(depth):
+            check_indices(derived(cut(index, {index.ndim - 1: (i, 1, 1)}), index), shape[i])
     return shape[depth:]
 
 
