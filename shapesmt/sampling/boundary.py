@@ -1,10 +1,10 @@
 """The sizes at which something changes: the ends of the ranges, and both sides of each edge and branch."""
 
 import random
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import cycle, islice
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from shapesmt.analysis.outcomes import mentions_outcome
 from shapesmt.errors import LimitError
@@ -16,13 +16,16 @@ from shapesmt.spec.constraints import Constraints
 from shapesmt.terms import MAX_SIZE, Bool, Formula, Var, evaluate, negate, term_of, variables_of, walk
 from shapesmt.terms.logic import CHOICES, arms
 
-# From formulas to the declared sizes that satisfy them; None if none is found.
-Subset = Callable[[Sequence[Bool]], Space | None]
 _MAX_BRANCHES = 200
 # Sizes along the edges are added up to a count that the 100 examples of a Hypothesis test still cover.
 _ENOUGH, _EDGE_DRAWS = 96, 24
 # A range without a maximum has no upper end, and a size this large comes only from the lack of one.
 _ENDLESS = 1 << 60
+
+
+class Subset(Protocol):
+    def __call__(self, formulas: Sequence[Bool], *, quick: bool = False) -> Space | None:
+        """The declared sizes that satisfy these; None if none is found."""
 
 
 class Boundary(NamedTuple):
@@ -93,14 +96,18 @@ def _range_ends(constraints: Constraints, outlook: Outlook, subset: Subset) -> I
 
 
 def _sides(constraints: Constraints, outlook: Outlook, subset: Subset) -> Iterator[_Side]:
-    """Each is within the sizes that work, if it has any there."""
-    edges: list[tuple[Bool, list[Bool], list[Bool]]] = [(f.holds, [f.reached], []) for f in outlook.failing]
-    edges += [(edge, [], outlook.works) for edge in (*outlook.works, *branches(constraints, outlook))]
-    for edge, reached, preferred in edges:
+    def both(edge: Bool, reached: list[Bool], preferred: list[Bool], *, quick: bool) -> Iterator[_Side]:
         if isinstance(edge, Formula) and (around := subset(reached)):
             for side in (edge, negate(edge)):
-                if space := subset([*reached, *preferred, side]) or subset([*reached, side]):
+                within = [*reached, side]
+                if space := subset([*preferred, *within], quick=quick) or subset(within, quick=quick):
                     yield _Side(side, space, around)
+
+    for failing in outlook.failing:
+        yield from both(failing.holds, [failing.reached], [], quick=False)
+    # Many of a large model's branches are never taken, and it would be slow to prove that of each.
+    for edge in (*outlook.works, *branches(constraints, outlook)):
+        yield from both(edge, [], outlook.works, quick=True)
 
 
 def _at(space: Space, positions: dict[Var, int]) -> Point:

@@ -131,7 +131,7 @@ class Group:
 
         return point if levels and descend(0) else None
 
-    def members(self) -> Iterator[tuple[int, ...]]:
+    def members(self, patience: int = _LISTING_TRIES) -> Iterator[tuple[int, ...]]:
         """All of them, in order. Raises Undecided if they lie too far apart."""
         levels, point, tries = self._levels, [0] * len(self._levels), 0
 
@@ -144,14 +144,14 @@ class Group:
             values, before = levels[place].values(point), None
             for position in range(values.count):
                 tries += 1
-                if tries > _LISTING_TRIES:
+                if tries > patience:
                     raise Undecided("the sizes lie too far apart to list them")
                 point[place] = size = values[position]
                 if size != before and levels[place].holds(point):
                     yield from descend(place + 1)
                 before = size
 
-        return descend(0)
+        return descend(0) if levels else iter(())
 
 
 def _outwards(start: int, count: int, *, is_first: bool) -> Iterator[int]:

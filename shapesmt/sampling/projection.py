@@ -44,7 +44,7 @@ def in_order(
     return ordered[::-1]
 
 
-def _lateness(variable: Var, axis: range, formulas: list[Formula]) -> tuple[bool, int, int]:
+def _lateness(variable: Var, axis: range, formulas: list[Formula]) -> tuple[bool, int, int, int]:
     """A dim is best drawn late if the equalities can be solved for it, and early if it makes a choice."""
     ease = [
         _ease(node.args[0], variable)
@@ -52,8 +52,8 @@ def _lateness(variable: Var, axis: range, formulas: list[Formula]) -> tuple[bool
         if node.op == "==" and variable in node.variables and len(node.variables) > 1
     ]
     if variable.labels or not ease:
-        return not variable.labels, 0, 0
-    return True, max(ease), len(axis)
+        return not variable.labels, 0, 0, 0
+    return True, max(ease), min(ease), len(axis)
 
 
 def _ease(term: Term, variable: Var) -> int:

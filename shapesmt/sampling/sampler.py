@@ -178,16 +178,18 @@ class Sampler:
             return {name: Labelled.of(dim, point[variable]) for name, variable, dim in self._dims}
         return {name: point[variable] for name, variable, _ in self._dims}
 
-    def _subset(self, formulas: Sequence[Bool]) -> Space | None:
+    def _subset(self, formulas: Sequence[Bool], *, quick: bool = False) -> Space | None:
         key = tuple(formulas)
         if key not in self._subsets:
             self._solver.deadline.remaining()
-            self._subsets[key] = self._spaces.of([*self._outlook.declared, *self._limits, *formulas])
+            self._subsets[key] = self._spaces.of(
+                [*self._outlook.declared, *self._limits, *formulas], quick=quick
+            )
         return self._subsets[key]
 
-    def _subset_if_found(self, formulas: Sequence[Bool]) -> Space | None:
+    def _subset_if_found(self, formulas: Sequence[Bool], *, quick: bool = False) -> Space | None:
         try:
-            return self._subset(formulas)
+            return self._subset(formulas, quick=quick)
         except OutOfTime:
             raise
         except Undecided:

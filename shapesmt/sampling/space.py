@@ -14,7 +14,9 @@ from shapesmt.smt.problem import Problem, connected, flatten, tighten
 from shapesmt.terms import MAX_SIZE, Bool, Formula, Var, term_of, variables_of
 
 Point = dict[Var, int]
-_PROBES, _ANCHORS = 12, 48
+_PROBES, _ANCHORS, _PATIENCE = 12, 48, 3_000
+# A quick look asks the solver only about formulas up to this weight, and otherwise searches a few times.
+_LIGHT, _QUICK_SEARCHES = 20, 3
 
 
 def lowest(variable: Var, values: Values) -> int:
@@ -24,7 +26,9 @@ def lowest(variable: Var, values: Values) -> int:
 class _Part:
     """A group, and members of it that the solver found, for when its search gives up."""
 
-    def __init__(self, spans: dict[Var, range], formulas: Sequence[Formula], solver: Solver) -> None:
+    def __init__(
+        self, spans: dict[Var, range], formulas: Sequence[Formula], solver: Solver, *, quick: bool
+    ) -> None:
         self._group = Group(spans, formulas)
         self.variables = self._group.variables
         box = Problem({v: (span[0], span[-1]) for v, span in spans.items()}, tuple(formulas))
@@ -32,9 +36,23 @@ class _Part:
         self._spans = spans
         self._reaches: list[Reach] = []
         self.members = self._group.members
-        first = self._group.search(lowest) or self._solved(self._region.smallest())
+        first = self._group.search(lowest) or self._first(box, quick)
         self.anchors = [first] if first else []
         self._is_probed = not formulas
+
+    def _first(self, box: Problem, quick: bool) -> list[int] | None:
+        """A small set is soon listed, where the solver can take long to show that it is empty."""
+        with suppress(Undecided):
+            return next(map(list, self.members(_PATIENCE)), None)
+        if not quick:
+            return self._solved(self._region.smallest())
+        if box.linear or box.weight <= _LIGHT:
+            return self._solved(self._region.solver.find(self._region.formulas, quick=True))
+        choose = chooser(random.Random(0))
+        for _ in range(_QUICK_SEARCHES):
+            if point := self._group.search(picker(choose, {})):
+                return point
+        raise Undecided("a quick search found no such size")
 
     def _solved(self, point: Point | None) -> list[int] | None:
         return None if point is None else [point.get(v, self._spans[v][0]) for v in self.variables]
@@ -83,7 +101,7 @@ class Spaces:
         self._variables, self._solver = variables, solver
         self._parts: dict[object, _Part] = {}
 
-    def of(self, formulas: Iterable[Bool]) -> Space | None:
+    def of(self, formulas: Iterable[Bool], *, quick: bool = False) -> Space | None:
         """None if the set is empty. Raises Undecided if no member is found, and yet there may be one."""
         parts = flatten(formulas)
         problem = None if parts is None else tighten(parts)
@@ -101,7 +119,7 @@ class Spaces:
             own = {v: span for v, span in spans.items() if v in members}
             key = (*own.items(), frozenset(group))
             if key not in self._parts:
-                self._parts[key] = _Part(own, group, self._solver)
+                self._parts[key] = _Part(own, group, self._solver, quick=quick)
             found[key] = self._parts[key]
             if not found[key].anchors:
                 return None
