@@ -104,6 +104,7 @@ def test_a_file_loses_nothing_to_itself(name):
 N = "dim n in 1..9\n"
 X = N + "tensor x: float32[n]\n"
 GAP = "unknown_if(True, 'a mystery', True)"
+TABLE = X + "tensor table: float32[9]\ny = x + table[:n]"
 BOXES = X + "op nms(x: [k]) -> int64[?]\nkept = nms(x)\n"
 
 
@@ -112,6 +113,7 @@ BOXES = X + "op nms(x: [k]) -> int64[?]\nkept = nms(x)\n"
     [
         (X, X.replace("9", "8"), {"n": 9}, "`n` is declared in 1..8, and would be 9"),
         (X, X + "assume n != 4", {"n": 4}, "assumption rules"),
+        (TABLE, TABLE.replace("[9]", "[5]"), {"n": 6}, "taken for a weight"),
         (X, X + "y = x[2]", {"n": 1}, "out of range"),
         (X, "tensor x: float32[1]", {"n": 2}, "float32[1], which float32[2] does not fit"),
         (X, N + "tensor x: float32[n, 1]", {"n": 1}, "does not fit"),
@@ -174,7 +176,7 @@ def test_changes_that_lose_nothing(old, new):
 
 
 def test_names_can_be_matched_by_hand():
-    old = "dim a in 1..4\ndim b in 1..9\ntensor x: float32[a]\ntensor y: float32[b]\ntensor w: float32[3]"
+    old = "dim a in 1..4\ndim b in 1..9\ntensor x: float32[a]\ntensor y: float32[b]\ntensor w: float32[a]"
     new = "dim a in 1..4\ndim b in 1..9\ntensor q: float32[b]\ntensor p: float32[a]\ntensor w: float32[5]"
     assert diff(old, new, match={"w": ""}).counterexample == {"a": 1, "b": 5}
     assert diff(old, new, match={"w": "", "x": "p"}).verdict == "proved"
@@ -197,7 +199,7 @@ def traced(forward, example):
 
 def test_a_model_against_a_graph_with_other_names(tmp_path):
     (tmp_path / "m.onnxtxt").write_text("""<ir_version: 9, opset_import: ["" : 18]>
-        m (float[n, 3] input) => (float[?, 12] y) <int64[2] shape = {-1, 12}> { y = Reshape(input, shape) }""")
+        m (float[n, 3] input) => (float[?, 12] y) <int64[2] to = {-1, 12}> { y = Reshape(input, to) }""")
     pairs = traced(lambda x: x.reshape(-1, 6), torch.ones(4, 3))
     report = shapesmt.diff(pairs, tmp_path / "m.onnxtxt")
     assert (report.counterexample, report.comparison.lost) == ({"rows": 2}, "rows % 4 == 2")
@@ -243,6 +245,18 @@ def test_the_command(run, args, code, words):
     done = run(*args.split())
     assert done.exit_code == code
     assert words in done.output
+
+
+def test_a_graph_with_a_loop_comes_back_from_its_process(run):
+    Path("m.onnxtxt").write_text("""<ir_version: 9, opset_import: ["" : 18]>
+        m (float[n] x) => (float[?] y) <bool go = {1}> {
+            turns = Size(x)
+            y = Loop(turns, go, x) <body = step (int64 i, bool more, float[?] a) => (bool again, float[?] b) {
+                again = Identity(more)
+                b = Concat <axis = 0> (a, x)
+            }>
+        }""")
+    assert run("old.shape", "m.onnxtxt").exit_code == 0
 
 
 def test_the_command_and_python_agree(run):

@@ -1,5 +1,6 @@
 """Collects Constraints while a front end runs, and explores the paths that depend on sizes."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -214,7 +215,9 @@ class Builder:
         key = drawn if subject is None else self.provenance.dated(subject)
         if key not in self._outcomes:
             outcomes = self.constraints.outcomes
-            var = variable(f"{self.op or 'size'}_{len(outcomes) + 1}", "outcome")
+            # A saved spec takes only identifiers, and an op may be called `lib::nms` or `a turn of Loop`.
+            name = re.sub(r"\W|^(?=\d)", "_", self.op or "size", flags=re.ASCII)
+            var = variable(f"{name}_{len(outcomes) + 1}", "outcome")
             lower = maximum(lower, 0)
             if upper is not None and not self.axioms.proves(lower <= upper):
                 upper = maximum(lower, upper)

@@ -169,6 +169,11 @@ class _Diff:
             yield f"the input `{name}` has no counterpart in {new.file}"
         for name in matching.added_inputs:
             yield f"the input `{name}` has no counterpart in {old.file}"
+        if weights := matching.resized_weights:
+            listed = ", ".join(f"`{name}`" for name in weights[:_MAX_REMARKS]) + ", ..." * bool(
+                weights[_MAX_REMARKS:]
+            )
+            yield f"a tensor without dims is taken for a weight, so its new shape is no loss: {listed}"
         for name, pair in matching.pairs.items():
             for part in (part for part in PROPERTIES[:2] if part not in pair.varying):
                 values = [getattr(x, part) for side in (pair.old, pair.new) for _, x in side.arms[:1]]

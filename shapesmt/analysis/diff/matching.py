@@ -122,6 +122,16 @@ class Matching:
         # Each new dim, in terms of the old dims and the free ones.
         self.values = {v: self._solved.get(u, term_of(u)) for v, u in self.unknowns.items()}
         self.fits = {name: substitute(pair.fits, self._solved) for name, pair in self.pairs.items()}
+        self.resized_weights = [
+            name for name, fits in self.fits.items() if fits is False and self._is_weight(name)
+        ]
+        self.fits |= dict.fromkeys(self.resized_weights, True)
+
+    def _is_weight(self, name: str) -> bool:
+        """A spec declares its weights as it does its inputs. One with no dim is no part of a size."""
+        are_specs = {self._old.language, self._new.language} <= {"spec", "python"}
+        pair = self.pairs[name]
+        return are_specs and bool(self._old.dims) and not variables_in(pair.old) + variables_in(pair.new)
 
     def _renamed(self, value: Cases[TensorType]) -> Cases[TensorType]:
         terms = {v: term_of(unknown) for v, unknown in self.unknowns.items()}
