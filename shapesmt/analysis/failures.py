@@ -59,7 +59,7 @@ class Failures:
         except Undecided:
             return True
 
-    def search(self, result: Result) -> None:
+    def search(self, result: Result, *, minimises: bool = True) -> None:
         findings: dict[object, Finding] = {}
         seen: set[Bool] = set()
         for requirement, original in self.certain():
@@ -83,7 +83,8 @@ class Failures:
                     result.requirements_held += 1
                     continue
                 key = _step_of(requirement)
-                finding = self._finding(requirement, self._smallest(condition, witness, requirement, result))
+                point = self._smallest(condition, witness, requirement, result) if minimises else witness
+                finding = self._finding(requirement, point)
                 earlier = findings.setdefault(key, finding)
                 if earlier is not finding:
                     findings[key] = min(earlier, finding, key=lambda f: size_order(f.counterexample))

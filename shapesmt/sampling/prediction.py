@@ -56,7 +56,7 @@ class Outlook:
         self.declared.append(self._for_some(all_of(filter(mentions_outcome, assumed))))
         facts = Facts(*region.formulas)
         failures = Failures(constraints, region, facts)
-        failures.search(self.result)
+        failures.search(self.result, minimises=False)
         self._binding = failures.binding
         try:
             self._gaps = failures.open_gaps(self.result)

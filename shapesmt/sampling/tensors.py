@@ -8,10 +8,9 @@ from typing import Any
 import torch
 
 from shapesmt.errors import SpecError
-from shapesmt.sampling.inputs import InputType, Ranges, arranged, input_types, share_of_true
+from shapesmt.sampling.inputs import InputType, Ranges, input_types, share_of_true
 from shapesmt.spec.constraints import Constraints
 from shapesmt.spec.dtypes import QUANTIZED, category
-from shapesmt.spec.supply import Arguments
 from shapesmt.spec.tensor import TensorType
 
 
@@ -35,13 +34,6 @@ def tensors_at(
     constraints: Constraints, sizes: Mapping[str, Any], rng: random.Random, ranges: Ranges | None = None
 ) -> dict[str, Any]:
     return {name: tensor_of(x, rng) for name, x in input_types(constraints, sizes, rng, ranges).items()}
-
-
-def arguments_at(
-    call: Any, constraints: Constraints, sizes: Mapping[str, Any], rng: random.Random
-) -> Arguments:
-    """`(args, kwargs)` for the model."""
-    return arranged(constraints, sizes, tensors_at(constraints, sizes, rng))
 
 
 def tensor_of(x: InputType, rng: random.Random) -> Any:
