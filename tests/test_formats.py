@@ -199,7 +199,6 @@ def test_users_text_stays_text_in_markdown_and_html(run):
 
 
 def test_users_text_stays_text_in_sarif(run, sarif_schema):
-    Path("claim.shape").write_text("dim n in 1..9\ntensor x: [n]\nassert [n][0] < 7\ny = [a](b) {0}")
     log = json.loads(run("check", "--format", "sarif", "--", HOSTILE_NAME, "{0} [a](b).shape").stdout)
     sarif_schema.validate(log)
     named, missing = log["runs"][0]["results"]

@@ -35,7 +35,7 @@ def test_every_cell_agrees_with_python():
             )
 
         picture, cells = picture_of(report), strip_in(report)
-        cells += [(point, picture.state(point)) for point in grid({"a": (1, 14), "b": (1, 14)})]
+        cells += [(point, picture.state(point)) for point in grid(dict.fromkeys("ab", range(1, 15)))]
         assert [state for _, state in cells] == [truth(point) for point, _ in cells], claim
         strips += bool(strip_in(report))
     assert strips >= 10
@@ -63,7 +63,7 @@ def test_what_is_left_open_is_not_drawn_as_working():
 
 
 def test_a_choice_is_drawn_by_its_labels():
-    report = shapesmt.Spec.from_text("dim n in 1..3\ntensor x: (float32 | bool)[n]\ny = x.softmax(0)").check()
+    report = shapesmt.Spec.from_text("dim n in 1..3\ntensor x: float32 | bool[n]\ny = x.softmax(0)").check()
     assert "x_dtype=bool: fails" in report.to_html()
 
 

@@ -5,24 +5,24 @@ from functools import cache
 from typing import NamedTuple
 
 from shapesmt.analysis.result import Finding, Remark
-from shapesmt.spec.constraints import Message
+from shapesmt.spec.constraints import Message, Requirement
 
 # Rules word alike what fails alike. The first pattern that a message's own words fit decides.
 _FAILURES = {
     "guard-broken": r"^the guard `|^the program(?: rejects| expects|'s run-time)",
     "model-raises": r"^the model raises|^no data can pass",
-    "assertion": r"^the (?:assertion|claim) |^\S+ requires ",
+    "assertion": r"^the (?:assertion|claim) |^\S+ requires |^`.*` is not ",
     "broadcast": r"cannot broadcast",
     "view-strides": r"with strides|needs stride 1 on|needs the strides",
-    "reshape": r"cannot turn \[|cannot infer the -1|cannot split .* equal parts|needs as many elements",
+    "reshape": r"cannot turn \[|infer the -1|infer only one|cannot split .* equal parts|needs as many elements",
     "not-divisible": r"a multiple of|of odd size|features among",
     "unpacking": r"cannot be unpacked|only \S+ (?:pieces|items)",
     "dtype": r"dtype|does not support|\b(?:u?int\d+|b?float\d+|complex\d*|bool)\b",
     "device": r"device|on the CPU",
-    "rank": r"has no axis|\brank|0-dim|too many indices|needs at least \S+ axes",
+    "rank": r"has no axis|\brank|0-dim|too many indices|needs (?:at least )?\S+ axes",
     "index-range": r"out of range|looks up indices|elements from|cannot start at|needs .* from \S+ to ",
-    "too-small": r"cannot fit|empty|negative size|more than one value|of size 0|would turn an axis|crop",
-    "size-mismatch": r"equal |cannot (?:join|expand|write a result of shape)|does not match|of shape"
+    "too-small": r"cannot fit|empty|negative size|size to be at least|more than one value|of size 0|would turn an axis|crop",
+    "size-mismatch": r"equal |cannot (?:join|stretch|write a result of shape)|does not match|of shape"
     r"|needs \S+ (?:input )?(?:channels|features)|ends in|to add up",
     "arithmetic": r"divides by zero|negative (?:exponent|count|number)|outside its domain|^the arithmetic",
 }
@@ -53,13 +53,20 @@ def _first_fit(patterns: dict[str, str], text: str, otherwise: str) -> str:
 
 def of_message(message: Message) -> str:
     text = "".join(part if isinstance(part, str) else "0" for part in message)
-    return _first_fit(_FAILURES, text[:1000], "op-requirement")
+    # What follows names the user's blocks, and says nothing of the kind.
+    return _first_fit(_FAILURES, text[:1000].partition(" (in ")[0], "op-requirement")
+
+
+def _is_worded_by_user(requirement: Requirement) -> bool:
+    """As in `assert n > 1, "too short"`. An op within that line starts its message with other words."""
+    start = requirement.message[0] if requirement.message else ""
+    is_quoted = isinstance(start, str) and any(quote + start in requirement.text for quote in "'\"")
+    return requirement.text.startswith("assert ") and (is_quoted or not isinstance(start, str) or not start)
 
 
 def of_finding(finding: Finding) -> str:
     requirement = finding.requirement
-    # A claim may come with its author's own words.
-    if requirement and requirement.text.startswith("assert ") and requirement.message[:1] == ("",):
+    if requirement and _is_worded_by_user(requirement):
         return "assertion"
     return of_message(requirement.message if requirement else (finding.message,))
 

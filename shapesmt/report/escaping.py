@@ -64,7 +64,7 @@ def github_command(name: str, lines: list[str], **properties: object) -> str:
 
 
 def _github_data(text: str) -> str:
-    return printable(text).replace("%", "%25")
+    return printable(text).replace("%", "%25").replace("##[", "##\\[")
 
 
 def sarif_text(text: str) -> str:
