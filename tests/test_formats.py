@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import random
 import re
 import subprocess
 import sys
@@ -22,6 +23,7 @@ import shapesmt
 from shapesmt.cli import cli
 from shapesmt.report import as_markdown, codes
 from shapesmt.report.as_text import compose
+from shapesmt.report.escaping import markdown_message
 from shapesmt.report.page import Page
 
 ROOT = Path(__file__).parents[1]
@@ -196,6 +198,15 @@ def test_users_text_stays_text_in_markdown_and_html(run):
             assert not page.tags.keys() & {"script", "img", "a", "em"} and "src" not in page.attributes
             assert page.tags["details"] == 1 and page.tags["h1"] + page.tags["h3"] == 1
             assert "<script>alert(1)<script>" in page.text and "[a](b) {0} %0A *b* @me |" in page.text
+
+
+def test_backticks_in_a_message_cannot_open_markup():
+    rng, pieces = random.Random(3), ["`", "``", " ", "@me", "<b>", "\\", "*", "[a](b)", "|", "x", "$"]
+    for _ in range(500):
+        message = "".join(rng.choices(pieces, k=8))
+        page = rendered(f"Cause: {markdown_message(message)}")
+        assert page.tags.keys() <= {"p", "code"}, message
+        assert re.sub(r"[`\s]", "", page.text) == re.sub(r"[`\s]", "", f"Cause: {message}"), message
 
 
 def test_users_text_stays_text_in_sarif(run, sarif_schema):

@@ -122,3 +122,17 @@ def test_a_long_chain_keeps_its_ends():
         "[31]",
         31,
     )
+
+
+def test_an_onnx_chain_follows_the_graph_and_not_other_values_of_the_same_type(tmp_path):
+    pytest.importorskip("onnx")
+    (tmp_path / "m.onnxtxt").write_text("""<ir_version: 10, opset_import: ["" : 18]>
+        m (float[a, b] other, float[a, b] x) => (float[?, ?] y) {
+            unused = Transpose (other)
+            flipped = Transpose (x)
+            positive = Relu (flipped)
+            y = Add (x, positive)
+        }""")
+    [finding] = shapesmt.load(tmp_path / "m.onnxtxt").check().result.findings
+    links = [(link.source, link.origin and link.origin.line) for link in finding.chains()[1].links]
+    assert links == [("x", None), ("Transpose", 4)]

@@ -1,13 +1,15 @@
 """The chain of shapes that leads from an input to each operand of a failing op."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from itertools import groupby
 from typing import NamedTuple
 
 from shapesmt.errors import LimitError, Origin
 from shapesmt.spec.constraints import Constraints, Requirement
 from shapesmt.spec.display import size_text
+from shapesmt.spec.lineage import Lineage, NamedStep
 from shapesmt.spec.tensor import TensorType
 from shapesmt.terms import Evaluator, Facts, Int, Term, variables_of
 
@@ -36,6 +38,11 @@ def chains(constraints: Constraints, requirement: Requirement, value: Evaluator)
     exact = {x: name for name, value in constraints.inputs.items() for _, x in value.arms}
     # A model that was run along several paths had new inputs each time.
     inputs = {x.shape: name for x, name in reversed(exact.items())}
+    given = list(requirement.operands)
+    if lineage.graph:
+        lineage, named = _of_graph(constraints, lineage.graph(), value)
+        exact = {named[name]: name for name in constraints.inputs if name in named}
+        given = [(name, named.get(name, x)) for name, x in given]
 
     def formula(size: Int) -> str:
         size = facts.simplify(size)
@@ -43,7 +50,7 @@ def chains(constraints: Constraints, requirement: Requirement, value: Evaluator)
 
     def link(x: TensorType) -> Link:
         step = lineage.step_of(x)
-        name = exact.get(lineage.first_of(x)) or inputs.get(x.shape, "")
+        name = exact.get(lineage.first_of(x)) or inputs.get(x.shape, "...")
         shapes = str([*map(value, x.shape)]), f"[{', '.join(map(formula, x.shape))}]"
         return Link(step.op, step.origin, *shapes) if step else Link(name, None, *shapes)
 
@@ -64,10 +71,22 @@ def chains(constraints: Constraints, requirement: Requirement, value: Evaluator)
 
     # Operands of one shape, such as keys and values, tell the same story.
     operands: dict[object, tuple[str, TensorType]] = {}
-    for name, x in requirement.operands:
+    for name, x in given:
         if variables_of(*x.shape):
             operands.setdefault(x.shape, (name, x))
     found = []
     with suppress(LimitError):
         found = [chain(*operand) for operand in list(operands.values())[:_MAX_CHAINS]]
     return found if any(link.origin for chain in found for link in chain.links) else []
+
+
+def _of_graph(
+    constraints: Constraints, steps: Iterable[NamedStep], value: Evaluator
+) -> tuple[Lineage, dict[str, TensorType]]:
+    """On the counterexample's path. Values of one type may share an object, so each gets its own."""
+    tensors, lineage = constraints.tensors.items(), Lineage()
+    named = {name: replace(x) for name, cases in tensors for path, x in cases.arms if value(path)}
+    for step in steps:
+        sources, results = ([named[n] for n in names if n in named] for names in (step.sources, step.results))
+        lineage.record(step.op, sources, results, lambda origin=step.origin: origin)  # type: ignore[misc]
+    return lineage, named

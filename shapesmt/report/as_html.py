@@ -1,6 +1,5 @@
 """Reports as HTML that needs no script and no other file: a whole page, or one report for a notebook."""
 
-import re
 from collections.abc import Sequence
 from importlib import resources
 from typing import NamedTuple
@@ -9,7 +8,7 @@ from shapesmt.analysis.chains import Chain
 from shapesmt.errors import Origin
 from shapesmt.report.codes import kinds
 from shapesmt.report.digest import Advice, Digest, Item
-from shapesmt.report.escaping import Html, html
+from shapesmt.report.escaping import Html, html, prose_and_code
 from shapesmt.report.page import Page, clipped, place_text
 from shapesmt.report.picture_html import figures
 from shapesmt.report.wording import counted, sentence
@@ -20,6 +19,7 @@ _PAGE_STYLE = Html(
     ":root{color-scheme:light dark}body{max-width:60rem;margin:2rem auto;padding:0 1rem;"
     "color:light-dark(#1c2128,#e3e7ec);background:light-dark(#fff,#14171c)}"
 )
+_MAX_OTHERS = 20
 _TONES = {"proved": "good", "unknown": "open"}
 
 
@@ -69,6 +69,9 @@ def section(page: Page) -> Section:
         tables = [*map(_chain, chains)]
         parts.append(html(t'<h2>How the shapes come about</h2><div class="chains">{tables}</div>'))
     others = [_other(item) for item in digest.by_weight if item is not cause]
+    others[_MAX_OTHERS:] = [html(t"<li>and {len(others) - _MAX_OTHERS} more</li>")] * (
+        len(others) > _MAX_OTHERS
+    )
     parts += [html(t'<h2>Also found</h2><ul class="others">{others}</ul>')] * bool(others)
     text = _lines(str(page).split("\n"))
     parts.append(html(t"<details><summary>The full report, as text</summary><pre>{text}</pre></details>"))
@@ -84,8 +87,7 @@ def _lines(lines: Sequence[str]) -> list[Html]:
 
 
 def _prose(text: str) -> list[Html]:
-    """Messages quote code in backticks."""
-    parts = re.split(r"`([^`]+)`", text)
+    parts = prose_and_code(text)
     return [html(t"<code>{part}</code>" if i % 2 else t"{part}") for i, part in enumerate(parts)]
 
 

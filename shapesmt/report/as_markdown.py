@@ -6,7 +6,7 @@ from typing import NamedTuple
 from shapesmt.analysis.chains import Chain
 from shapesmt.report.codes import kinds
 from shapesmt.report.digest import Advice, Digest, Item
-from shapesmt.report.escaping import markdown_code, markdown_listing, markdown_text
+from shapesmt.report.escaping import markdown_code, markdown_listing, markdown_message, markdown_text
 from shapesmt.report.page import Page, clipped, place_text
 from shapesmt.report.wording import counted, sentence
 
@@ -64,14 +64,17 @@ def _essentials(digest: Digest) -> Iterator[str]:
 
 def _cause(item: Item) -> Iterator[str]:
     place = f" at {markdown_code(place_text(item.origin))}" * bool(item.origin)
-    yield f"**Cause**{place} (`{item.code}`): {markdown_text(item.message)}"
+    yield f"**Cause**{place} (`{item.code}`): {markdown_message(item.message)}"
     source = [clipped(item.origin.source.strip(), 200)] if item.origin and item.origin.source.strip() else []
-    if lines := source + [f"# {detail}" for detail in item.details[:_MAX_DETAILS]]:
-        yield markdown_listing(lines, "python")
+    details = list(item.details[:_MAX_DETAILS])
+    if source:
+        yield markdown_listing(source + [f"# {detail}" for detail in details], "python")
+    elif details:
+        yield markdown_listing(details, "text")
 
 
 def _advice(advice: Advice) -> Iterator[str]:
-    words = [markdown_text(text) for text in (advice.text, advice.prose) if text]
+    words = [markdown_message(text) for text in (advice.text, advice.prose) if text]
     yield f"**{markdown_text(advice.heading)}:** {'. '.join(words)}".rstrip()
     if advice.code:
         yield markdown_listing(list(advice.code), "python")

@@ -15,14 +15,16 @@ from shapesmt.report.escaping import sarif_text
 from shapesmt.report.places import in_repository, located
 
 _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
+_MAX_FLOWS = 5
 type Json = dict[str, Any]
 
 
 def results(digest: Digest) -> list[Json]:
-    return [_result(digest, item) for item in digest.by_weight if item.code != "remark"]
+    items = [item for item in digest.by_weight if item.code != "remark"]
+    return [_result(digest, item, item.chains() if i < _MAX_FLOWS else []) for i, item in enumerate(items)]
 
 
-def _result(digest: Digest, item: Item) -> Json:
+def _result(digest: Digest, item: Item, chains: list[Chain]) -> Json:
     place, lines = located(digest, item)
     result = {
         "ruleId": item.code,
@@ -30,7 +32,7 @@ def _result(digest: Digest, item: Item) -> Json:
         "message": {"text": "\n".join(map(sarif_text, lines))},
         "locations": [_location(place or item.origin or Origin(digest.file))],
     }
-    flows = [{"threadFlows": [{"locations": steps}]} for chain in item.chains() if (steps := _steps(chain))]
+    flows = [{"threadFlows": [{"locations": steps}]} for chain in chains if (steps := _steps(chain))]
     return result | ({"codeFlows": flows} if flows else {})
 
 

@@ -67,10 +67,7 @@ def compose(report: Report, page: Page) -> None:
     _strip(page, report)
     if lines := redeclaration(report):
         page.gap()
-        is_only_check = all(line.startswith("#") for line in lines)
-        page.advise(
-            Advice("Keep the Dims, and add a check" if is_only_check else "Declare instead", code=lines)
-        )
+        page.advise(Advice(_redeclaration_heading(report, lines), code=lines))
     elif result.valid == "False" and result.findings and not report.log:
         page.gap()
         remedy = codes.kinds()[page.digest.items[0].code].remedy
@@ -78,6 +75,13 @@ def compose(report: Report, page: Page) -> None:
     if report.explanation:
         export_text.remedies(page, report, report.explanation)
     _remarks(page, report)
+
+
+def _redeclaration_heading(report: Report, lines: list[str]) -> str:
+    if report.language == "onnx":
+        return "If callers keep to the sizes that work, say so with these options"
+    is_only_check = all(line.startswith("#") for line in lines)
+    return "Keep the Dims, and add a check" if is_only_check else "Declare instead"
 
 
 def _bad_input(page: Page, file: str, error: SpecError) -> None:

@@ -14,17 +14,20 @@ _FAILURES = {
     "assertion": r"^the (?:assertion|claim) |^\S+ requires |^`.*` is not ",
     "broadcast": r"cannot broadcast",
     "view-strides": r"with strides|needs stride 1 on|needs the strides",
-    "reshape": r"cannot turn \[|infer the -1|infer only one|cannot split .* equal parts|needs as many elements",
-    "not-divisible": r"a multiple of|of odd size|features among",
+    "reshape": r"cannot turn \[|infer the -1|infer only one|needs as many elements",
+    "not-divisible": r"a multiple of|of odd size|features among|cannot (?:split|cut) .* (?:parts|pieces)",
     "unpacking": r"cannot be unpacked|only \S+ (?:pieces|items)",
     "dtype": r"dtype|does not support|\b(?:u?int\d+|b?float\d+|complex\d*|bool)\b",
     "device": r"device|on the CPU",
-    "rank": r"has no axis|\brank|0-dim|too many indices|needs (?:at least )?\S+ axes",
-    "index-range": r"out of range|looks up indices|elements from|cannot start at|needs .* from \S+ to ",
-    "too-small": r"cannot fit|empty|negative size|size to be at least|more than one value|of size 0|would turn an axis|crop",
-    "size-mismatch": r"equal |cannot (?:join|stretch|write a result of shape)|does not match|of shape"
-    r"|needs \S+ (?:input )?(?:channels|features)|ends in|to add up",
-    "arithmetic": r"divides by zero|negative (?:exponent|count|number)|outside its domain|^the arithmetic",
+    "rank": r"has no axis|\brank|0-dim|too many indices|a scalar|a 1-D|order the axes"
+    r"|needs (?:at least )?\S+ axes",
+    "index-range": r"out of range|looks up ind|has no position|elements from|cannot start at"
+    r"|from \S+ to \S+, (?:got \S+ to|but has) ",
+    "too-small": r"cannot fit|empty|negative size|size to be at least|more than one value|of size 0"
+    r"|would turn an axis|crop|cannot reflect|in (?:reflect|circular) mode",
+    "size-mismatch": r"equal |cannot (?:join|stretch)|does not match|of shape|ends in|to add up"
+    r"|needs \S+ (?:input )?(?:channels|features)|but scores for|of one length",
+    "arithmetic": r"divides .*by zero|negative (?:exponent|count|number)|outside its domain|^the arithmetic",
 }
 _NOTES = {
     "accidental-broadcast": "works only by broadcasting",

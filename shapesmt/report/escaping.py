@@ -32,6 +32,19 @@ def markdown_text(text: str) -> str:
     )
 
 
+def prose_and_code(message: str) -> list[str]:
+    """A message quotes code in single backticks. That is every second part."""
+    return re.split(r"(?<!`)`([^`]+)`(?!`)", message)
+
+
+def markdown_message(message: str) -> str:
+    parts = prose_and_code(message)
+    # Two spans of code that touch are not read as two, and markdown_text makes spans of its own.
+    if any(map(_ACTIVE.search, parts[::2])):
+        return markdown_text(message)
+    return "".join(markdown_code(part) if i % 2 else markdown_text(part) for i, part in enumerate(parts))
+
+
 def _markdown_word(word: str) -> str:
     if _ACTIVE.search(word):  # a `|` is spelled differently in a table's code, so it is left outside
         return "\\|".join(map(markdown_text, word.split("|")))

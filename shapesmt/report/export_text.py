@@ -4,7 +4,7 @@ import re
 
 from shapesmt.analysis.result import size_order, sizes_text
 from shapesmt.errors import Origin
-from shapesmt.export.explain import Coverage, Explanation, FixVerdict, GuardVerdict
+from shapesmt.export.explain import Coverage, Explanation, FixVerdict, GuardGroup, GuardVerdict
 from shapesmt.frontends.logs.records import ExportLog
 from shapesmt.report.digest import Advice, Item, Level
 from shapesmt.report.page import Page, clipped
@@ -63,8 +63,11 @@ def guards(page: Page, log: ExportLog, explanation: Explanation) -> None:
     alarm = ": a false alarm" if log.export_failed else ""
     page.listing(_listed(verdicts, alarm) if len(verdicts) <= _MAX_LISTED else _folded(explanation, alarm))
     breaking = [verdict for verdict in verdicts if verdict.status == "breaks"]
-    for verdict in [verdict for verdict in breaking if verdict.is_essential] or breaking:
-        need = f"torch needs {clipped(_meaning(verdict), 200)}"
+    needs = [(v, _meaning(v)) for v in [v for v in breaking if v.is_essential] or breaking]
+    if len(verdicts) > _MAX_LISTED and explanation.groups:
+        needs = [(_first_broken(group), group.meaning) for group in explanation.groups]
+    for verdict, meaning in sorted(needs, key=lambda need: size_order(need[0].first_break or {})):
+        need = f"torch needs {clipped(_meaning(verdict) if meaning == 'False' else meaning, 200)}"
         page.digest.items.append(_item(verdict, _code(verdict), "error", need, _breaks(verdict)))
     if log.export_failed and not breaking:
         for verdict in [verdict for verdict in verdicts if verdict.status == "holds"][:_MAX_LISTED]:
@@ -76,6 +79,10 @@ def _item(verdict: GuardVerdict, code: str, level: Level, message: str, *details
     guard = verdict.guard
     details += (f"from {guard.code}",) * bool(guard.code)
     return Item(code, level, message, guard.origin._replace(source=""), details, _source_line(guard.code))
+
+
+def _first_broken(group: GuardGroup) -> GuardVerdict:
+    return min(group.verdicts, key=lambda verdict: size_order(verdict.first_break or {}))
 
 
 def _code(verdict: GuardVerdict) -> str:
@@ -106,7 +113,7 @@ def _listed(verdicts: list[GuardVerdict], alarm: str) -> list[str]:
 def _folded(explanation: Explanation, alarm: str) -> list[str]:
     lines: list[str] = []
     for group in explanation.groups[: 2 * _MAX_LISTED]:
-        first = min(group.verdicts, key=lambda verdict: size_order(verdict.first_break or {}))
+        first = _first_broken(group)
         verb = "needs" if len(group.verdicts) == 1 else "together need"
         need = "can never hold" if group.meaning == "False" else f"{verb} {clipped(group.meaning, 200)}"
         lines.append(f"{len(group.verdicts)} {need}; {_breaks(first)} ({_lines_of(group.verdicts)})")
@@ -136,7 +143,7 @@ def _torch_fix(page: Page, verdict: FixVerdict, passes: bool) -> None:
     fix = verdict.fix
     page.gap()
     if fix.allows is None:
-        page.heading("torch's suggested fix", f"not checked, because {fix.flaw}")
+        page.fact("torch's suggested fix", f"not checked, because {fix.flaw}")
         return
     keeps = _keeps(verdict.coverage, "pass") if passes else ""
     if verdict.still_breaks is not None:
@@ -147,7 +154,7 @@ def _torch_fix(page: Page, verdict: FixVerdict, passes: bool) -> None:
             "satisfies the guards"
             + f", {'but' if keeps.startswith('drops') else 'and'} {keeps}" * bool(keeps)
         )
-    page.heading("torch's suggested fix", f"cannot be used, because {fix.flaw}" if fix.flaw else summary)
+    page.fact("torch's suggested fix", f"cannot be used, because {fix.flaw}" if fix.flaw else summary)
     page.code(fix.lines[: 2 * _MAX_LISTED])
 
 

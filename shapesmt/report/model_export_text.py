@@ -116,7 +116,7 @@ def causes(page: Page, report: Report, export: ModelExport) -> None:
     shown = list(places.values())[:_MAX_PLACES]
     for guard, *others in shown:
         page.gap()
-        page.item(_guard(guard, others), "guard")
+        page.item(_guard(export, guard, others), "guard")
     if not shown and export.error_origin and not export.example_problem:
         page.gap()
         page.item(_error(report, export))
@@ -133,7 +133,7 @@ def causes(page: Page, report: Report, export: ModelExport) -> None:
     if kinds:
         page.gap()
         summary = ", ".join(f"{count} " * (len(kinds) > 1) + kind for kind, count in kinds.most_common())
-        page.line(f"--format json lists {counted(kinds.total(), 'more guard')}: {summary}.")
+        page.line(f"--format json lists {counted(kinds.total(), 'more guard')} ({summary}).")
 
 
 def _error(report: Report, export: ModelExport) -> Item:
@@ -147,11 +147,13 @@ def _error(report: Report, export: ModelExport) -> Item:
     return Item("export-error", "error", clipped(first, 300), export.error_origin, details)
 
 
-def _guard(guard: GuardCause, others: list[GuardCause]) -> Item:
+def _guard(export: ModelExport, guard: GuardCause, others: list[GuardCause]) -> Item:
     effects = [f"first broken at {sizes_text(guard.first_break or {})}"] * bool(guard.first_break)
     effects += [f"rules out {_percent(guard.loses)} of the sizes that work"] * bool(guard.loses)
     details = [guard.detail, *["; ".join(effects)] * bool(effects)]
     details += [f"also {clipped('; '.join(other.guard for other in others), 96)}"] * bool(others)
+    # A search that was cut short proposes no change of code, although that is often what helps.
+    details += [guard.remedy] * bool(guard.remedy and not export.is_complete and not export.code_changes)
     message = f"torch {_VERBS.get(guard.cause, 'needs')} {clipped(guard.guard, _MAX_FORMULA)}"
     return Item(_CODES[guard.cause], "error", message, guard.origin, details)
 

@@ -173,6 +173,10 @@ class Picture:
         assert found
         return found
 
+    def first_strip(self, name: str, length: int) -> Strip:
+        """Through the counterexample, if there is one."""
+        return next(self._strips([name], length))
+
     def telling_strip(self, length: int) -> Strip | None:
         names = [name for name in self.axes if name in self._deciding and not self.dims[name].labels]
         found = _best(self._strips(names, length), interest)

@@ -23,9 +23,11 @@ def figures(picture: Picture) -> list[Html]:
     maps = [picture.map(across, up, _MAP) for across, up in combinations(picture.axes, 2)]
     strips.sort(key=lambda strip: -interest(strip))
     maps.sort(key=lambda found: -interest(*found.rows))
-    parts = [_choice("One dim", {strip.dim: drawing.strip(strip) for strip in strips})]
-    if maps:
-        parts.append(_choice("Two dims", {f"{m.rows[0].dim} by {m.dim}": drawing.map(m) for m in maps}))
+    singles = {strip.dim: drawing.strip(strip) for strip in strips}
+    pairs = {f"{found.rows[0].dim} by {found.dim}": drawing.map(found) for found in maps}
+    if picture.focus and not drawing.has_focus:
+        singles["at the counterexample"] = drawing.strip(picture.first_strip(strips[0].dim, _STRIP))
+    parts = [_choice(title, views) for title, views in (("One dim", singles), ("Two dims", pairs)) if views]
     caption = [html(t'<p class="faint">{picture.caption}</p>')] * bool(picture.caption)
     return [drawing.legend(), *parts, *caption]
 
@@ -45,7 +47,7 @@ class _Drawing:
     def __init__(self, picture: Picture) -> None:
         self._picture = picture
         self._states: set[State] = set()
-        self._has_focus = False
+        self.has_focus = False
 
     def legend(self) -> Html:
         """Of what has been drawn."""
@@ -54,7 +56,7 @@ class _Drawing:
             for state in WORDS
             if state in self._states
         ]
-        if self._has_focus and (focus := self._picture.focus):
+        if self.has_focus and (focus := self._picture.focus):
             keys.append(html(t'<li><i class="focus"></i>smallest counterexample: {self._text(focus)}</li>'))
         return html(t'<ul class="legend">{keys}</ul>')
 
@@ -81,12 +83,12 @@ class _Drawing:
             where = ", ".join([self._span(name, sizes), *[self._text(shown)] * bool(shown)])
             title, classes = f"{where}: {picture.words[state]}{place}", state + " focus" * is_focus
             runs.append(html(t'<i class="{classes}" style="--n:{len(sizes)}" title="{title}"></i>'))
-            self._has_focus |= is_focus
+            self.has_focus |= is_focus
         return html(t'<div class="row">{runs}</div>')
 
-    def _ticks(self, name: str, sizes: Sequence[int]) -> list[Html]:
+    def _ticks(self, name: str, sizes: Sequence[int], unit: int = 1) -> list[Html]:
         longest = max(len(self._label(name, size)) for size in (sizes[0], sizes[-1]))
-        every = min(max(ceil(len(sizes) / _TICKS), longest // 2 + 1), len(sizes))
+        every = min(unit * max(ceil(len(sizes) / unit / _TICKS), longest // 2 + 1), len(sizes))
         every = 1 if self._picture.dims[name].labels else every
         # A short last group has no room for a label.
         return [
@@ -117,19 +119,16 @@ class _Drawing:
         strip = self._picture.along(name, near.base, whole[:_OVERVIEW])
         self._states.update(strip.states)
         each, bars = 1 << ((len(strip.sizes) - 1) // _STRIP).bit_length(), list[Html]()
-        starts = range(0, len(strip.sizes), each)
-        for start in starts:
+        for start in range(0, len(strip.sizes), each):
             part = Strip(
                 name, near.base, strip.sizes[start : start + each], strip.states[start : start + each]
             )
-            counts = Counter(part.states)
+            counts, title = Counter(part.states), f"{self._span(name, part.sizes)}; {self._summary(part)}"
             shares = [html(t'<i class="{s}" style="--n:{counts[s]}"></i>') for s in WORDS if counts[s]]
-            bars.append(
-                html(t'<div title="{self._span(name, part.sizes)}; {self._summary(part)}">{shares}</div>')
-            )
+            bars.append(html(t'<div style="--n:{len(part.sizes)}" title="{title}">{shares}</div>'))
         reach = "The whole range" if len(whole) <= _OVERVIEW else "The start of the range"
         caption = f"{reach}, {self._span(name, strip.sizes)}"
-        ticks = self._ticks(name, [strip.sizes[start] for start in starts])
+        ticks = self._ticks(name, strip.sizes, each)
         return html(t"""<p>{caption}. Each bar is {each} sizes ({self._summary(strip)}).</p>
 <div class="plot" style="--columns:{len(bars)}" role="img" aria-label="{caption}">
 <div class="bars">{bars}</div><div class="ticks">{ticks}</div></div>""")

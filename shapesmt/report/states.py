@@ -52,11 +52,13 @@ def picture_of(report: Report) -> Picture | None:
     focus = result.counterexample or next(iter(marks), None)
     marks += [{name: span.min for name, span in spans.items()}]
     marks += [{name: span.max for name, span in spans.items() if span.max is not None}]
+    if not spans:  # sizes come closest to working where they fail last
+        marks += sorted((finding.counterexample for finding in result.findings), key=size_order)[-2:]
     picture = Picture(report.dims, layers, focus, marks, [(r.origin, condition) for r, condition in certain])
     if report.language == "log":
         picture.words, picture.caption = WORDS | {"works": "passes the guards"}, _LOG
     elif export and export.succeeds is False:
-        picture.caption = _FAILED_EXPORT
+        picture.words, picture.caption = WORDS | {"works": "works and passes the guards"}, _FAILED_EXPORT
     elif report.language != "torch":
         picture.words = WORDS | {"crashes": "fails"}
     return picture

@@ -68,8 +68,10 @@ def replay_lines(finding: Finding) -> list[str]:
 def _replay_text(replay: Replay, message: str) -> str:
     """What the real model did at a finding's counterexample."""
     if replay.runtime == "onnxruntime":
+        # It starts with the C++ condition that failed, which tells a user nothing.
+        error = str(replay.error).partition(" was false. ")[2] or replay.error
         did = {"runs": "gives", "fails": "fails:"}.get(replay.outcome, "fails in another place:")
-        return f"replayed{f' with {replay.data}' * bool(replay.data)}, onnxruntime {did} {replay.error}"
+        return f"replayed{f' with {replay.data}' * bool(replay.data)}, onnxruntime {did} {error}"
     if replay.outcome == "fails":
         how = "replayed on meta tensors" if replay.on_meta else "replayed"
         how += f" with {replay.data}" * bool(replay.data)

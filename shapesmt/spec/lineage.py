@@ -1,6 +1,6 @@
 """Which op made each tensor, so that a report can show how a shape came about."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from shapesmt.errors import Origin
@@ -14,8 +14,17 @@ class Step(NamedTuple):
     origin: Origin
 
 
+class NamedStep(NamedTuple):
+    op: str
+    sources: list[str]
+    results: list[str]
+    origin: Origin
+
+
 class Lineage:
     def __init__(self) -> None:
+        # A graph that names its values need record nothing: it gives its steps when they are wanted.
+        self.graph: Callable[[], Iterable[NamedStep]] | None = None
         self._steps: dict[TensorType, Step | TensorType] = {}
 
     def record(

@@ -1,6 +1,7 @@
 """From a model to its Constraints."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from functools import partial
 from typing import NamedTuple
 
 import onnx_ir as ir
@@ -17,6 +18,7 @@ from shapesmt.frontends.onnx.recorder import Recorder
 from shapesmt.frontends.onnx.values import Tensor, Value
 from shapesmt.smt import Deadline, OutOfTime
 from shapesmt.spec.constraints import Cases, Constraints, DimDeclaration, Requirement
+from shapesmt.spec.lineage import NamedStep
 from shapesmt.spec.tensor import TensorType
 from shapesmt.terms import Int
 
@@ -88,9 +90,16 @@ def _follow(loaded: Loaded, overrides: Mapping[str, DimDeclaration], deadline: D
         with deadline.extended(1):
             claims.record()
     _name_tensors(constraints, evaluator.values, model.graph)
+    constraints.lineage.graph = partial(_steps, model.graph, places)
     given = {value.name or "": evaluator.values[value] for value in fed}
     constraints.inputs = {name: constraints.tensors[name] for name in given if name in constraints.tensors}
     return Followed(loaded, constraints, given, node_requirements, claims.values, inputs.sizes)
+
+
+def _steps(graph: ir.Graph, places: Places) -> Iterator[NamedStep]:
+    for node in graph:
+        sources, results = ([x.name for x in xs if x and x.name] for xs in (node.inputs, node.outputs))
+        yield NamedStep(node.op_type, sources, results, places.origin(node))
 
 
 def _name_tensors(constraints: Constraints, values: Mapping[ir.Value | None, Value], graph: ir.Graph) -> None:
