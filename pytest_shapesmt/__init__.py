@@ -49,8 +49,8 @@ class SpecItem(pytest.Item):
             try:
                 report = load(path, timeout=timeout).fuzz(timeout=timeout)
             except SpecError as error:
-                pytest.skip(str(error))  # whether the spec may be malformed or empty is for `check` to say
-            if report.verdict == "unknown":
+                pytest.skip(str(error))  # whether the spec may be malformed is for `check` to say
+            if report.verdict in ("conflict", "unknown"):
                 pytest.skip(str(report))
             text = str(report) * bool(report.failures)
         if text:

@@ -126,10 +126,19 @@ def test_a_fake_kernel_is_judged_and_not_the_body():
     pairs.register_fake(lambda x, width: x.new_empty(x.shape[0] // width, width))
     report = fuzz_op(pairs, (*VECTOR, Dim("width", max=8)), runs=20)
     assert found(report) == [("raises", {"n": 1, "width": 2})]
-    with pytest.raises(RuntimeError, match="invalid for input of size 1"):
-        exec(report.failures[0].script, {})
     width = Dim("width", max=8)
     fuzz_op(torch.ops.fuzzing.pairs, (*VECTOR, width), assume=[N % width == 0], runs=10).assert_agrees()
+    assert "def pairs" in report.failures[0].script
+    with pytest.raises(RuntimeError, match="invalid for input of size 1"):
+        exec(report.failures[0].script, {})
+
+
+def test_a_custom_op_may_share_the_name_of_torchs():
+    op = torch.library.custom_op(
+        "fuzzing::embedding", lambda x, k: x * k, mutates_args=(), schema="(Tensor x, int k) -> Tensor"
+    )
+    op.register_fake(lambda x, k: torch.empty_like(x))
+    fuzz_op(op, (*VECTOR, 2), runs=3).assert_agrees()
 
 
 def test_a_crash_is_reported_and_the_runs_go_on():
@@ -230,7 +239,7 @@ def test_the_command_saves_a_script_that_fails(tmp_path):
     ("file", "code", "words"),
     [
         ("logs/cond_smoother.log", 2, "nothing to run"),
-        ("small/divisibility_clash.shape", 2, "no size is declared"),
+        ("small/divisibility_clash.shape", 1, "no size is declared"),
         ("small/unet_skip.shape", 0, "all 5 runs of torch's ops are as predicted"),
     ],
 )

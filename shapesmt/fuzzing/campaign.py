@@ -18,7 +18,7 @@ from shapesmt.fuzzing.report import FuzzReport
 from shapesmt.fuzzing.shrinking import shrink
 from shapesmt.fuzzing.target import Target
 from shapesmt.fuzzing.worker import TOO_SLOW, Worker
-from shapesmt.sampling import Prediction, Sampler
+from shapesmt.sampling import NoSizes, Prediction, Sampler
 from shapesmt.sampling.inputs import input_types
 from shapesmt.sampling.points import point_of
 from shapesmt.smt import OutOfTime, Solver, Undecided
@@ -79,6 +79,9 @@ class Campaign:
                 self._loop(planner, tally)
             with self._deadline.extended(_RUN_SHARE):
                 report.coverage = tally.coverage()
+        except NoSizes as error:
+            report.has_conflict = error.is_certain and not self._sampler.has("declared")
+            report.notes.append(f"Nothing was run: {error.cause}.")
         except Undecided as error:
             report.notes.append(f"The sizes could not be worked out: {error}.")
         if self._stood_in:

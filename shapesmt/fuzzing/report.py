@@ -36,6 +36,7 @@ class FuzzReport:
     file: str
     seed: int
     target: str = ""
+    has_conflict: bool = False
     runs: int = 0
     # Runs by how they ended: "worked" or "failed". Those that could not be compared, by the reason.
     agreed: Counter[str] = field(default_factory=Counter)
@@ -48,12 +49,14 @@ class FuzzReport:
     notes: list[str] = field(default_factory=list)
 
     @property
-    def verdict(self) -> Literal["agrees", "disagrees", "unknown"]:
+    def verdict(self) -> Literal["agrees", "disagrees", "conflict", "unknown"]:
+        if self.has_conflict:
+            return "conflict"
         return "disagrees" if self.failures else "agrees" if self.agreed else "unknown"
 
     @property
     def exit_code(self) -> int:
-        return {"agrees": 0, "disagrees": 1, "unknown": 3}[self.verdict]
+        return {"agrees": 0, "disagrees": 1, "conflict": 1, "unknown": 3}[self.verdict]
 
     def assert_agrees(self) -> None:
         """Raises AssertionError, with the report, if a run disagreed or none could be compared."""
@@ -94,6 +97,7 @@ class FuzzReport:
         words = {
             "agrees": f"all {compared} are as predicted",
             "disagrees": f"{self.disagreed} of {compared} are not as predicted",
+            "conflict": "no size is declared",
             "unknown": f"no run of {self.target} could be compared",
         }
         return f"{self.file}: {self.verdict}: {words[self.verdict]}"

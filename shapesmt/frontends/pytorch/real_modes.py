@@ -69,7 +69,9 @@ def _facts(func: Any) -> tuple[str, bool, list[tuple[int, str]]]:
     """Its name, whether it is passed on unexamined, as a view is, and the arguments that it may write to."""
     if isinstance(func, private.HigherOrderOperator):
         return func.name(), True, []  # it may not write, and its cost is not known
-    return private.operator_name(func)[1], func.is_view, private.written_arguments(func)
+    # A custom op may share its name with one of torch's, and take other arguments.
+    namespace, name = private.operator_name(func)
+    return name * (namespace == "aten"), func.is_view, private.written_arguments(func)
 
 
 class _Budgeted(private.DispatchMode):

@@ -1,7 +1,6 @@
 """One op, beside a user's rule for it or its fake kernel."""
 
 import inspect
-import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -22,6 +21,7 @@ from shapesmt.frontends.pytorch.trace import trace
 from shapesmt.fuzzing.records import Case, Mismatch, Run
 from shapesmt.fuzzing.targets.eager import Metered, TorchTarget
 from shapesmt.fuzzing.targets.recipes import recipe
+from shapesmt.fuzzing.targets.spelling import name_of, spelled
 from shapesmt.report.escaping import printable
 from shapesmt.smt import Deadline
 from shapesmt.spec.builder import Builder
@@ -54,7 +54,7 @@ class OperatorTarget(TorchTarget):
         super().__init__(Constraints(origin.file, "python"))
         self._real, self._origin, self._builder = real, origin, Builder(self.constraints)
         self._operator = private.operator_of(real)
-        self.name = "::".join(private.operator_name(self._operator)) if self._operator else _name_of(real)
+        self.name = name_of(real)
         names = [*_parameter_names(real, self._operator), *(f"arg{i}" for i in range(len(args)))]
         self._args = tuple(map(self._declared, names, args, strict=False))
         self._kwargs = {key: self._declared(key, value) for key, value in kwargs.items()}
@@ -138,7 +138,7 @@ class OperatorTarget(TorchTarget):
         types = self.input_types(case)
         args, kwargs = self._arguments(case, {name: _Code(name) for name in types})
         given = ", ".join([*map(repr, args), *(f"{key}={value!r}" for key, value in kwargs.items())])
-        imports, callee = self._spelled()
+        imports, callee = spelled(self._real)
         lines = ["import torch", *imports, "", f"torch.manual_seed({case.seed})"]
         lines += [f"{name} = {recipe(x, case.data)}" for name, x in types.items()]
         lines += [f"# Predicted: {printable(mismatch.predicted)}", f"result = {callee}({given})"]
@@ -150,21 +150,6 @@ class OperatorTarget(TorchTarget):
                 "assert " + mismatch.check.format(x=f"outputs[{mismatch.tensor.rpartition('_')[2]}]")
             )
         return "\n".join(lines) + "\n"
-
-    def _spelled(self) -> tuple[list[str], str]:
-        """The imports that make the op known, and its name."""
-        source = (self._operator and private.python_body(self._operator)) or self._real
-        module, name = getattr(source, "__module__", None) or "", getattr(source, "__name__", "")
-        home = sys.modules.get(module) if module != "__main__" else None
-        is_importable = home is not None and hasattr(home, name)
-        if self._operator is not None:
-            is_torchs = module.partition(".")[0] == "torch"
-            note = f"# Define {self.name} here, or import the module that does."
-            imports = [f"import {module}"] if is_importable and not is_torchs else [note]
-            return [] if self.name.startswith("aten::") else imports, f"torch.ops.{self._operator}"
-        if is_importable and getattr(home, name) is source:
-            return [f"import {module}"] * (module != "torch"), f"{module}.{name}"
-        return [f"# Define {self.name} here."], self.name
 
 
 @dataclass
@@ -181,11 +166,6 @@ class _DeclaredCall(ExportCall):
     @property
     def dims(self) -> dict[str, DimDeclaration]:
         return self.declared
-
-
-def _name_of(function: Any) -> str:
-    name = getattr(function, "__name__", "")
-    return name if name.isidentifier() else "op"
 
 
 def _parameter_names(real: Any, operator: Any) -> list[str]:
