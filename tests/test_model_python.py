@@ -244,3 +244,11 @@ def test_another_thread_uses_torch_as_usual_during_a_trace():
         return x
 
     assert traced(body).check().verdict == "proved"
+
+
+def test_a_cache_that_is_newer_than_the_last_trace_is_emptied_too():
+    for _ in range(3):
+        ones = functools.cache(lambda n: torch.ones(n))
+        assert traced(lambda m, x, ones=ones: x + ones(x.shape[0])).check().verdict == "proved"
+        assert all(type(ones(n)) is torch.Tensor for n in range(21))
+        gc.collect(0)

@@ -18,9 +18,10 @@ from shapesmt.errors import Origin, SpecError, did_you_mean
 from shapesmt.frontends.exports import Asker, DataQuestion, Ending, Export, TracedGuard, UnknownSize
 from shapesmt.frontends.logs.guards import condition_of, size_of
 from shapesmt.frontends.pytorch import private, watching
+from shapesmt.frontends.pytorch.caches import clear_function_caches
 from shapesmt.frontends.pytorch.call import ExportCall, Input
 from shapesmt.frontends.pytorch.interrupts import Interrupted, silence, time_limit
-from shapesmt.frontends.pytorch.state import function_caches, restored
+from shapesmt.frontends.pytorch.state import restored
 from shapesmt.terms import Bool, Int, all_of, show, term_of, variable, within
 
 Stack = list[tuple[str, int, str]]
@@ -58,8 +59,7 @@ def export(
             recorder.failed(error)
         else:
             result.accepts, result.question = recorder.accepted_by(program), None
-    for cache in function_caches():  # they may hold fake tensors now
-        cache.cache_clear()
+    clear_function_caches()  # they may hold fake tensors now
     return result
 
 

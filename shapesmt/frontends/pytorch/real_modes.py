@@ -1,8 +1,8 @@
 """Watching each op of a real run: to stop it before it costs too much, and to undo what it writes."""
 
 import math
-from collections.abc import Iterator
 from functools import cache
+from itertools import zip_longest
 from typing import Any
 
 import torch
@@ -22,12 +22,14 @@ class TooCostly(BaseException):
     """Not an Exception, so that the model does not catch it."""
 
 
-def _tensors(values: Any) -> Iterator[Any]:
+def _tensors(*values: Any) -> list[Any]:
+    found = []
     for value in values:
-        if isinstance(value, torch.Tensor):
-            yield value
-        elif isinstance(value, tuple | list):
-            yield from _tensors(value)
+        if isinstance(value, (tuple, list)):
+            found += _tensors(*value)
+        elif isinstance(value, torch.Tensor):
+            found.append(value)
+    return found
 
 
 def _result_elements(func: Any, name: str, args: Any, tensors: list[Any]) -> float:
@@ -46,8 +48,7 @@ def _result_elements(func: Any, name: str, args: Any, tensors: list[Any]) -> flo
     if name == "embedding":
         return math.prod((*args[1].shape, *args[0].shape[1:]))
     if torch.Tag.pointwise in func.tags or name in ("clone", "_to_copy"):
-        rank = max(x.ndim for x in tensors)
-        return math.prod(max(x.shape[-i] for x in tensors if x.ndim >= i) for i in range(1, rank + 1))
+        return math.prod(map(max, zip_longest(*[x.shape[::-1] for x in tensors], fillvalue=0)))
     return 0
 
 
@@ -107,19 +108,19 @@ class Guarded(_Budgeted):
         if is_view:
             self.check_budget(_OP_COST)
             return func(*args, **kwargs)
-        tensors = [x for x in _tensors([args, list(kwargs.values())]) if not x.is_nested]
+        tensors = [x for x in _tensors(*args, *kwargs.values()) if not x.is_nested]
         made = _result_elements(func, name, args, tensors)
         read = 0 if name == "embedding" else sum(x.numel() for x in tensors)
         cost = _OP_COST + _ELEMENT_COST * (read + made) + _multiplications(name, args, tensors)
         self.check_budget(math.inf if made > MAX_ELEMENTS else cost)
-        for x in _tensors([args[i] if i < len(args) else kwargs.get(key) for i, key in written]):
+        for x in _tensors(*[args[i] if i < len(args) else kwargs.get(key) for i, key in written]):
             if x.layout is torch.strided and (storage := private.storage_of(x)) not in self._safe:
                 self._safe.add(storage)
                 self._copies.append((x.untyped_storage(), x.untyped_storage().clone()))
         if (generator := kwargs.get("generator")) is not None:
             self._generators.append((generator, generator.get_state()))
         result = func(*args, **kwargs)
-        self._safe |= _storages(_tensors([result])) - _storages(tensors)
+        self._safe |= _storages(_tensors(result)) - _storages(tensors)
         return result
 
     def undo(self) -> None:

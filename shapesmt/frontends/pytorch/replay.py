@@ -14,12 +14,13 @@ import torch
 from shapesmt.errors import Origin
 from shapesmt.frontends.python.binding import memory_order
 from shapesmt.frontends.pytorch import private
+from shapesmt.frontends.pytorch.caches import clear_function_caches
 from shapesmt.frontends.pytorch.call import ExportCall, Input
 from shapesmt.frontends.pytorch.eager import without_compiler
 from shapesmt.frontends.pytorch.monitoring import events_on
 from shapesmt.frontends.pytorch.real_modes import MAX_ELEMENTS, Guarded, OnMeta, TooCostly
 from shapesmt.frontends.pytorch.source import owner_of
-from shapesmt.frontends.pytorch.state import function_caches, restored
+from shapesmt.frontends.pytorch.state import restored
 from shapesmt.frontends.pytorch.watch import Watch
 from shapesmt.smt import Deadline
 from shapesmt.terms import evaluate
@@ -127,8 +128,7 @@ class Replayer:
         finally:
             # A cache that keeps a meta tensor would break a later real run.
             if not any(x.is_meta for x in self._tensors):
-                for cache in function_caches():
-                    cache.cache_clear()
+                clear_function_caches()
         is_ours = failure and (failure.kind == "NotImplementedError" or "meta" in failure.message.lower())
         return None if is_ours else Run(failure, on_meta=True)
 

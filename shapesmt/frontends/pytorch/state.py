@@ -1,7 +1,6 @@
 """Leaving a model, its inputs, the user's globals and the random generators as they were."""
 
 import array
-import gc
 import operator
 import pickle
 import random
@@ -9,7 +8,7 @@ import sys
 from collections import OrderedDict, deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from functools import lru_cache, partial
+from functools import partial
 from types import CellType, CodeType, FrameType, FunctionType, ModuleType
 from typing import Any
 
@@ -261,15 +260,3 @@ def restored(*roots: object) -> Iterator[Snapshot]:
         yield snapshot
     finally:
         snapshot.restore()
-
-
-def function_caches() -> list[Any]:
-    """Every `lru_cache` of the model's. One that keeps a stand-in would break a later real run."""
-    kind = type(lru_cache(lambda: None))
-    caches = [value for value in gc.get_objects() if type(value) is kind]
-    codes = [getattr(getattr(cache, "__wrapped__", None), "__code__", None) for cache in caches]
-    return [
-        cache
-        for cache, code in zip(caches, codes, strict=True)
-        if code is None or owner_of(code.co_filename) != "library"
-    ]

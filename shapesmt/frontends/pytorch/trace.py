@@ -15,6 +15,7 @@ from shapesmt.errors import LimitError
 from shapesmt.frontends.python.binding import memory_order
 from shapesmt.frontends.pytorch import private
 from shapesmt.frontends.pytorch.builtins import Patches
+from shapesmt.frontends.pytorch.caches import clear_function_caches
 from shapesmt.frontends.pytorch.call import ExportCall, Input
 from shapesmt.frontends.pytorch.constants import plain_type
 from shapesmt.frontends.pytorch.eager import in_plain_python
@@ -24,7 +25,7 @@ from shapesmt.frontends.pytorch.mode import Run
 from shapesmt.frontends.pytorch.monitoring import events_on
 from shapesmt.frontends.pytorch.numbers import wrap
 from shapesmt.frontends.pytorch.session import Findings, Retrace, active
-from shapesmt.frontends.pytorch.state import Snapshot, function_caches, restored
+from shapesmt.frontends.pytorch.state import Snapshot, restored
 from shapesmt.frontends.pytorch.tensors import Symbolic
 from shapesmt.frontends.pytorch.watch import Watch
 from shapesmt.rules.exact import exactly
@@ -73,7 +74,6 @@ class _Trace:
             isinstance(module, LazyModuleMixin) and module.has_uninitialized_params()
             for module in call.model.modules()
         )
-        self._caches: list[Any] | None = None
         self._finished: list[Bool] = []
         self._ranges = {id(given): _value_range(given.example) for given in call.inputs}
         self._inputs: dict[str, TensorType] = {}
@@ -142,7 +142,8 @@ class _Trace:
             if self._snapshot.has_drawn():
                 explorer.give_up(explorer.path, _RANDOM, self._call.origin)
             self._snapshot.restore()
-            self._clear_caches(run)
+            if run.may_be_cached or any(root() is not None for root in run.roots):
+                clear_function_caches()
             if changed := self._snapshot.lasting_change():
                 reason = f"the model may have changed {changed}, which cannot be put back between runs"
                 raise Stopped(reason, None, keeps_finished=False)
@@ -171,12 +172,6 @@ class _Trace:
         except (Exception, SystemExit) as error:
             self._explorer.raised(error, list(traceback.walk_tb(error.__traceback__))[::-1])
             raise PathEnds(failed=True) from None
-
-    def _clear_caches(self, run: Run) -> None:
-        if run.may_be_cached or any(root() is not None for root in run.roots):
-            self._caches = function_caches() if self._caches is None else self._caches
-            for cache in self._caches:
-                cache.cache_clear()
 
 
 def _leaf(index: int, leaves: list[TensorType]) -> TensorType | None:

@@ -60,6 +60,8 @@ def watched(watcher: Watcher) -> Iterator[None]:
         (ShapeEnv, "_make_data_dependent_error", undecidable),
     ]
     with ExitStack() as stack:
+        # Nothing reads the nodes' stack traces, which take a tenth of an export's time.
+        stack.enter_context(mock.patch.object(torch.fx.config, "do_not_emit_stack_traces", True))
         for owner, name, hook in hooks:
             stack.enter_context(mock.patch.object(owner, name, _followed_by(getattr(owner, name), hook)))
         yield
