@@ -30,7 +30,9 @@ def call(config, name, example, axes):
 
 
 def text(config, batch=2, longest=512):
-    return call(config, "input_ids", torch.randint(3, 100, (batch, 12)), {0: BATCH, 1: Dim("seq", max=longest)})
+    return call(
+        config, "input_ids", torch.randint(3, 100, (batch, 12)), {0: BATCH, 1: Dim("seq", max=longest)}
+    )
 
 
 def image(config, side):
@@ -55,7 +57,9 @@ CASES = {
 
 
 def explain(case):
-    report = shapesmt.explain(case.model, case.args, case.kwargs, dynamic_shapes=case.dynamic_shapes, timeout=600)
+    report = shapesmt.explain(
+        case.model, case.args, case.kwargs, dynamic_shapes=case.dynamic_shapes, timeout=600
+    )
     found = report.to_dict()["export"]
     assert found["succeeds"] is False and found["fixes"] and found["complete"], report
     return found["fixes"]
@@ -68,7 +72,9 @@ def exports(case, fixes):
         for fix in fixes:
             inputs = case.inputs_at(fix["example"]) if "example" in fix else (case.args, case.kwargs)
             exec(fix["code"], scope := {"Dim": Dim})
-            torch.export.export(case.model, *inputs, dynamic_shapes=scope["dynamic_shapes"], **scope.get("options", {}))
+            torch.export.export(
+                case.model, *inputs, dynamic_shapes=scope["dynamic_shapes"], **scope.get("options", {})
+            )
 
 
 def afresh(function, *args):

@@ -21,6 +21,12 @@ BINARY = {
     "==": Operator("eq", "eq"), "!=": Operator("ne", "ne"), "<": Operator("lt", "gt"),
     "<=": Operator("le", "ge"), ">": Operator("gt", "lt"), ">=": Operator("ge", "le"),
 }  # fmt: skip
+# The names of Python's special methods, without their underscores.
+DUNDERS = {
+    "+": "add", "-": "sub", "*": "mul", "/": "truediv", "//": "floordiv", "%": "mod", "**": "pow",
+    "@": "matmul", "&": "and", "|": "or", "^": "xor", "<<": "lshift", ">>": "rshift",
+    "==": "eq", "!=": "ne", "<": "lt", "<=": "le", ">": "gt", ">=": "ge",
+}  # fmt: skip
 UNARY = {"-": "neg", "~": "bitwise_not", "+": "positive"}
 # Written without parentheses.
 PROPERTIES = ("shape", "ndim", "dtype", "device", "requires_grad", "T", "mT", "H", "mH", "real", "imag")

@@ -10,9 +10,10 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from shapesmt.errors import Origin, SpecError, did_you_mean
+from shapesmt.frontends.python.adoption import adopt_type, bound_examples
 from shapesmt.frontends.python.origins import caller
 from shapesmt.frontends.python.sizes import Context, Dim, ExampleAxis, Expression, Size, dim_call
-from shapesmt.frontends.python.tensors import Tensor, adopt_type, bound_examples, run
+from shapesmt.frontends.python.tensors import Tensor, run
 from shapesmt.frontends.python.types import UNSTATED
 from shapesmt.frontends.python.types import TensorType as PublicType
 from shapesmt.lattice.inputs import input_of

@@ -3,11 +3,12 @@
 from typing import Any
 
 from shapesmt.errors import SpecError, did_you_mean
+from shapesmt.frontends.python.adoption import adopt
 from shapesmt.frontends.python.binding import check_tensor_name
 from shapesmt.frontends.python.origins import caller
 from shapesmt.frontends.python.sizes import Condition, Context, Expression, Size
 from shapesmt.frontends.python.symbols import Varying
-from shapesmt.frontends.python.tensors import Tensor, adopt, run
+from shapesmt.frontends.python.tensors import Tensor, run
 from shapesmt.spec import tracing
 from shapesmt.spec.builder import Builder
 from shapesmt.spec.choices import Choice

@@ -6,73 +6,32 @@ from functools import partial, partialmethod
 from operator import index as as_int
 from operator import itemgetter
 from typing import Any, NoReturn
-from weakref import WeakKeyDictionary
 
 from shapesmt.errors import SpecError, did_you_mean
+from shapesmt.frontends.python.adoption import adopt, adopt_type
 from shapesmt.frontends.python.origins import caller
 from shapesmt.frontends.python.shapes import Shape
 from shapesmt.frontends.python.sizes import (
     Context,
     Expression,
     Size,
-    check_same_definition,
     lift,
-    record_need,
     wrap,
 )
 from shapesmt.frontends.python.symbols import Axes, Name, Varying
 from shapesmt.frontends.python.types import TensorType as PublicType
 from shapesmt.lattice.conformance import has_type
 from shapesmt.lattice.inputs import declare_axes
-from shapesmt.lattice.types import PartialType
 from shapesmt.rules import calls, registry
-from shapesmt.rules.operators import BINARY, PROPERTIES
-from shapesmt.spec import arithmetic, choices, tracing
+from shapesmt.rules.operators import BINARY, DUNDERS, PROPERTIES
+from shapesmt.spec import arithmetic, tracing
 from shapesmt.spec.builder import Builder, missing, running
 from shapesmt.spec.constraints import Cases
 from shapesmt.spec.devices import is_device
 from shapesmt.spec.display import type_text
 from shapesmt.spec.dtypes import ALL_DTYPES
 from shapesmt.spec.tensor import TensorType, equal_shapes, tensors_in
-from shapesmt.terms import Bool, Formula, Node, Real, Term, any_of, both, select, substitute
-
-# For each Spec: the tensor type of each example that was bound, by the example's id. The example is kept
-# alive so that its id stays its own.
-bound_examples: WeakKeyDictionary[Builder, dict[int, tuple[object, TensorType]]] = WeakKeyDictionary()
-
-
-def adopt(builder: Builder, expression: Expression, on_need: Callable[[Bool], None] | None = None) -> Any:
-    """Tells the builder of an expression's dims and needs, and returns its bare value."""
-    context = expression.context
-    if context.owner not in (None, builder):
-        raise SpecError("this size belongs to another Spec")
-    for name, dim in context.dims.items():
-        if name in builder.constraints.dims:
-            check_same_definition(builder.constraints.dims[name], dim)
-        elif name in builder.constraints.tensors:
-            raise SpecError(f"`{name}` names both a dim and a tensor")
-        else:
-            builder.declare(dim)
-    axes = {var: _bound_axis(builder, *axis) for var, axis in context.axes.items()}
-    for condition, problem, origin, raises in context.needs:
-        condition = substitute(condition, axes) if axes else condition
-        if on_need and raises:
-            on_need(condition)
-        else:
-            with builder.at(origin, origin.source.strip() or problem):
-                record_need(builder, condition, problem, raises)
-    return substitute(expression.value, axes) if axes else expression.value  # type: ignore[type-var]
-
-
-def _bound_axis(builder: Builder, example: object, axis: int) -> Term:
-    _, bound = bound_examples.get(builder, {}).get(id(example), (None, None))
-    size = bound.shape[axis] if bound else None
-    if not isinstance(size, Term):
-        cause = "is static" if bound else "is not an input of this Spec"
-        raise SpecError(
-            f"dynamic_dim names an example whose axis {axis} {cause}; pass it in spec.bind(constraints=...)"
-        )
-    return size
+from shapesmt.terms import Formula, Node, Real, Term, any_of, both, select
 
 
 def unwrap(builder: Builder, value: Any) -> Any:
@@ -106,13 +65,6 @@ def unwrap(builder: Builder, value: Any) -> Any:
         )
     is_named = type(value).__name__ in ("dtype", "device", "memory_format", "layout", "Name")
     return str(value).removeprefix("torch.") if is_named else value
-
-
-def adopt_type(builder: Builder, wanted: PublicType) -> PartialType:
-    adopt(builder, Expression(True, wanted.context))
-    if isinstance(run := wanted.partial.shape.run, choices.Axes):
-        declare_axes(run, {})
-    return wanted.partial
 
 
 def rewrap(builder: Builder, cases: Cases[Any]) -> Any:
@@ -362,12 +314,7 @@ class Tensor:
         return " or ".join(type_text(x, self.owner.constraints) for _, x in self.cases.arms) or "<no tensor>"
 
 
-_OPERATOR_NAMES = {
-    "+": "add", "-": "sub", "*": "mul", "/": "truediv", "//": "floordiv", "%": "mod", "**": "pow",
-    "@": "matmul", "&": "and", "|": "or", "^": "xor", "<<": "lshift", ">>": "rshift",
-    "==": "eq", "!=": "ne", "<": "lt", "<=": "le", ">": "gt", ">=": "ge",
-}  # fmt: skip
-for _symbol, _name in _OPERATOR_NAMES.items():
+for _symbol, _name in DUNDERS.items():
     setattr(Tensor, f"__{_name}__", partialmethod(Tensor._binary, _symbol))
     if _symbol not in arithmetic.COMPARISONS:
         setattr(Tensor, f"__r{_name}__", partialmethod(Tensor._binary, _symbol, reflected=True))

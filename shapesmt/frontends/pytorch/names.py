@@ -6,17 +6,13 @@ from typing import Any, NamedTuple
 import torch
 
 from shapesmt.frontends.pytorch import private
-from shapesmt.rules.operators import BINARY
+from shapesmt.rules.operators import BINARY, DUNDERS
 from shapesmt.rules.registry import METHOD, RULES, is_in_place, operator_rule, overloads
 
-_DUNDERS = {
-    "add": "+", "sub": "-", "mul": "*", "truediv": "/", "div": "/", "floordiv": "//", "mod": "%", "pow": "**",
-    "matmul": "@", "and": "&", "or": "|", "xor": "^", "lshift": "<<", "rshift": ">>",
-    "eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">=",
-}  # fmt: skip
+_SYMBOLS = {"div": "/", **{name: symbol for symbol, name in DUNDERS.items()}}
 _METHODS = {
-    **{f"__{name}__": BINARY[symbol].rule for name, symbol in _DUNDERS.items()},
-    **{f"__i{name}__": f"{BINARY[symbol].rule}_" for name, symbol in _DUNDERS.items()},
+    **{f"__{name}__": BINARY[symbol].rule for name, symbol in _SYMBOLS.items()},
+    **{f"__i{name}__": f"{BINARY[symbol].rule}_" for name, symbol in _SYMBOLS.items()},
     "__getitem__": "indexing", "__neg__": "neg", "__pos__": "positive", "__invert__": "bitwise_not",
     "__abs__": "abs", "__rtruediv__": "__rdiv__", "data": "detach",
 }  # fmt: skip

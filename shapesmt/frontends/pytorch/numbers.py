@@ -22,6 +22,7 @@ from shapesmt.frontends.pytorch.nodes import NumberNode
 from shapesmt.frontends.pytorch.session import active, current_run
 from shapesmt.frontends.pytorch.source import OURS, makes_message, tests_identity
 from shapesmt.frontends.pytorch.watch import unwatched
+from shapesmt.rules.operators import DUNDERS
 from shapesmt.spec import arithmetic, tracing
 from shapesmt.spec.arithmetic import Scalar
 from shapesmt.spec.builder import MAX_PATHS
@@ -164,7 +165,7 @@ class _StandIn:
 
     def _binary(self, symbol: str, other: Any, *, reflected: bool = False) -> Any:
         if isinstance(other, complex):
-            return getattr(complex(other), f"__{'' if reflected else 'r'}{_NAMES[symbol]}__")(self.plain())
+            return getattr(complex(other), f"__{'' if reflected else 'r'}{DUNDERS[symbol]}__")(self.plain())
         if symbol in ("+", "*") and any(isinstance(x, float) for x in (self, other)):
             self._may_be_inside("sum" if symbol == "+" else "sumprod")
         return compute(partial(_binary, symbol), *((other, self) if reflected else (self, other)))
@@ -245,21 +246,16 @@ class _StandIn:
         return self
 
 
-_NAMES = {
-    "+": "add", "-": "sub", "*": "mul", "/": "truediv", "//": "floordiv", "%": "mod", "**": "pow", "&": "and",
-    "|": "or", "^": "xor", "<<": "lshift", ">>": "rshift",
-}  # fmt: skip
-
-
 def _method(function: Callable[..., Any], *bound: Any, **keywords: Any) -> Callable[..., Any]:
     return lambda self, *args: function(self, *bound, *args, **keywords)
 
 
-for _symbol, _name in _NAMES.items():
-    setattr(_StandIn, f"__{_name}__", _method(_StandIn._binary, _symbol))
-    setattr(_StandIn, f"__r{_name}__", _method(_StandIn._binary, _symbol, reflected=True))
-for _symbol, _compare in arithmetic.COMPARISONS.items():
-    setattr(_StandIn, f"__{_compare.__name__}__", _method(_StandIn._compare, _symbol))
+for _symbol, _name in DUNDERS.items():
+    if _symbol in arithmetic.COMPARISONS:
+        setattr(_StandIn, f"__{_name}__", _method(_StandIn._compare, _symbol))
+    elif _symbol != "@":
+        setattr(_StandIn, f"__{_name}__", _method(_StandIn._binary, _symbol))
+        setattr(_StandIn, f"__r{_name}__", _method(_StandIn._binary, _symbol, reflected=True))
 for _mode in ("floor", "ceil", "trunc"):
     setattr(_StandIn, f"__{_mode}__", _method(_StandIn._rounded, _mode))
 

@@ -6,8 +6,9 @@ from dataclasses import replace
 from shapesmt.rules.arguments import with_size
 from shapesmt.rules.broadcasting import Operand, broadcast_into
 from shapesmt.rules.families import data_dependent, einsum, products, spectrograms
-from shapesmt.rules.families.conversions import Format, converted
+from shapesmt.rules.families.conversions import converted
 from shapesmt.rules.families.fourier import spectrum_dtype
+from shapesmt.rules.formats import MemoryFormat
 from shapesmt.rules.layouts import opaque, result_of
 from shapesmt.rules.mutation import needs_unexpanded, written
 from shapesmt.rules.registry import RULES, rule
@@ -50,7 +51,7 @@ def to_copy(
     dtype: str | None = None,
     device: str | None = None,
     non_blocking: bool = False,
-    memory_format: Format = None,
+    memory_format: MemoryFormat = None,
 ) -> TensorType:
     place = None if device is None else device_named(device)
     return converted(input, dtype and dtype_named(dtype), place, memory_format, copy=True)

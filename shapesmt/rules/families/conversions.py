@@ -2,12 +2,18 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Any
 
 from shapesmt.rules import exact
-from shapesmt.rules.arguments import needs_rank
 from shapesmt.rules.families.pointwise import Constant
-from shapesmt.rules.formats import channels_last, format_of, is_channels_first, is_channels_last, looks_last
+from shapesmt.rules.formats import (
+    MemoryFormat,
+    format_of,
+    is_channels_first,
+    is_channels_last,
+    layout_in,
+    looks_last,
+)
 from shapesmt.rules.layouts import layout_of, pointwise_result, unknown_layout
 from shapesmt.rules.registry import rule
 from shapesmt.spec.builder import running
@@ -17,8 +23,6 @@ from shapesmt.spec.tensor import ANY_VALUES, Layout, TensorType
 from shapesmt.spec.tracing import require, unknown
 from shapesmt.terms import all_of, both, either, negate
 
-Format = Literal["preserve_format", "contiguous_format", "channels_last", "channels_last_3d"] | None
-_FORMAT_RANKS = {"channels_last": 4, "channels_last_3d": 5}
 _METHODS = {**ALIASES, "byte": "uint8", "char": "int8", "bool": "bool", "bfloat16": "bfloat16"}
 # The names in "torch.FloatTensor" and "torch.cuda.LongTensor".
 _CLASSES = {
@@ -27,27 +31,21 @@ _CLASSES = {
 }  # fmt: skip
 
 
-def _layout_in(x: TensorType, memory_format: Format) -> Layout | None:
-    """That of a copy."""
-    if memory_format in _FORMAT_RANKS:
-        needs_rank(x, _FORMAT_RANKS[memory_format], name=f"a tensor, for {memory_format},")
-        return channels_last(x.shape)
-    return (
-        None
-        if memory_format == "contiguous_format"
-        else pointwise_result([x], x.shape, x.dtype, "copy").layout
-    )
+def _layout_of_copy(x: TensorType, memory_format: MemoryFormat) -> Layout | None:
+    if memory_format in (None, "preserve_format"):
+        return pointwise_result([x], x.shape, x.dtype, "copy").layout
+    return layout_in(x.shape, memory_format)
 
 
-def _reformatted(x: TensorType, memory_format: Format) -> TensorType:
+def _reformatted(x: TensorType, memory_format: MemoryFormat) -> TensorType:
     """torch copies only if the format differs from the one that it guesses from the strides."""
-    layout = _layout_in(x, memory_format)
-    looks_first = x.ndim not in _FORMAT_RANKS.values() or is_channels_first(x)
+    layout = _layout_of_copy(x, memory_format)
+    looks_first = x.ndim not in (4, 5) or is_channels_first(x)
     if looks_first is True:
         return x if layout is None else replace(x, layout=layout)
     own, known, cases = layout_of(x)
     target = layout_of(replace(x, layout=layout)).strides
-    if cases and x.ndim in _FORMAT_RANKS.values():
+    if cases and x.ndim in (4, 5):
         outcomes = [
             outcome
             for when, strides in cases.cases
@@ -65,7 +63,7 @@ def _reformatted(x: TensorType, memory_format: Format) -> TensorType:
     return replace(x, layout=unknown_layout(x.shape) if known is False else Layout(target, known))
 
 
-def _may_be_itself(*args: object, memory_format: Format = None, **kwargs: object) -> bool:
+def _may_be_itself(*args: object, memory_format: MemoryFormat = None, **kwargs: object) -> bool:
     return memory_format is not None
 
 
@@ -74,7 +72,12 @@ def _conversion_rule[F: Callable[..., Any]](name: str) -> Callable[[F], F]:
 
 
 def converted(
-    x: TensorType, dtype: str | None, device: str | None, memory_format: Format = None, *, copy: bool = False
+    x: TensorType,
+    dtype: str | None,
+    device: str | None,
+    memory_format: MemoryFormat = None,
+    *,
+    copy: bool = False,
 ) -> TensorType:
     dtype, device = dtype or x.dtype, device or x.device
     if x.dtype in QUANTIZED or dtype in QUANTIZED:
@@ -85,7 +88,7 @@ def converted(
         x.device != "meta" or device == "meta", "{op} cannot copy out of a meta tensor, which has no data"
     )
     values, grad = x.values if dtype == x.dtype else ANY_VALUES, x.requires_grad and category(dtype) >= 2
-    return TensorType(x.shape, dtype, _layout_in(x, memory_format), values, device, grad)
+    return TensorType(x.shape, dtype, _layout_of_copy(x, memory_format), values, device, grad)
 
 
 @_conversion_rule("to")
@@ -96,7 +99,7 @@ def to(
     non_blocking: bool = False,
     copy: bool = False,
     *,
-    memory_format: Format = None,
+    memory_format: MemoryFormat = None,
 ) -> TensorType:
     if isinstance(target, TensorType):
         return converted(input, target.dtype, target.device, memory_format, copy=copy)
@@ -113,7 +116,7 @@ def to_device(
     non_blocking: bool = False,
     copy: bool = False,
     *,
-    memory_format: Format = None,
+    memory_format: MemoryFormat = None,
 ) -> TensorType:
     place = None if device is None else device_named(device)
     return converted(input, dtype and dtype_named(dtype), place, memory_format, copy=copy)
@@ -127,7 +130,7 @@ def to_number(
     non_blocking: bool = False,
     copy: bool = False,
     *,
-    memory_format: Format = None,
+    memory_format: MemoryFormat = None,
 ) -> TensorType:
     unknown("{op} has no rule for a number in place of a tensor")
 
@@ -158,7 +161,7 @@ def type_as(input: TensorType, other: TensorType) -> TensorType:
 
 def _conversion(name: str, dtype: str) -> None:
     @_conversion_rule(name)
-    def convert(input: TensorType, *, memory_format: Format = None) -> TensorType:
+    def convert(input: TensorType, *, memory_format: MemoryFormat = None) -> TensorType:
         return converted(input, dtype, None, memory_format)
 
 
@@ -167,7 +170,7 @@ for _name, _dtype in _METHODS.items():
 
 
 @_conversion_rule("cpu")
-def cpu(input: TensorType, *, memory_format: Format = None) -> TensorType:
+def cpu(input: TensorType, *, memory_format: MemoryFormat = None) -> TensorType:
     return converted(input, None, CPU, memory_format)
 
 
@@ -177,7 +180,7 @@ def cuda(
     device: str | int | None = None,
     non_blocking: bool = False,
     *,
-    memory_format: Format = None,
+    memory_format: MemoryFormat = None,
 ) -> TensorType:
     place = device_named("cuda" if device is None else device)
     require(place.startswith("cuda"), "{op} needs a CUDA device, got {}", place)
@@ -185,7 +188,7 @@ def cuda(
 
 
 @rule(places=True, rare=True)
-def clone(input: TensorType, *, memory_format: Format = None) -> TensorType:
+def clone(input: TensorType, *, memory_format: MemoryFormat = None) -> TensorType:
     return converted(input, None, None, memory_format, copy=True)
 
 
