@@ -121,7 +121,7 @@ class Spec:
         return claims.look_up(self._builder, name)
 
     def check(self, *, timeout: float | Deadline = DEFAULT_TIMEOUT) -> Report:
-        with self._working(timeout) as solver:
+        with self._working(_deadline(timeout)) as solver:
             return self._report(solver)
 
     def explain(self, *, timeout: float | Deadline = DEFAULT_TIMEOUT) -> Report:
@@ -129,7 +129,7 @@ class Spec:
 
         For a model: why torch.export fails, what its program accepts, and fixes that were exported again.
         """
-        with self._working(timeout) as solver:
+        with self._working(_deadline(timeout)) as solver:
             report = self._report(solver)
             if self._call is None:
                 from shapesmt.export.explain import explain as explain_guards
@@ -142,8 +142,7 @@ class Spec:
         return report
 
     @contextmanager
-    def _working(self, timeout: float | Deadline) -> Iterator[Solver]:
-        deadline = _deadline(timeout)
+    def _working(self, deadline: Deadline) -> Iterator[Solver]:
         with (
             progress.step("checking the sizes"),
             self._call.entered(deadline) if self._call else nullcontext(),
@@ -223,7 +222,7 @@ class Spec:
         """
         from shapesmt.fuzzing.campaign import Campaign, Settings
 
-        with self._working(timeout) as solver:
+        with self._working(_deadline(timeout)) as solver:
             return Campaign(self._target(real, export), Settings(runs, seed, max_elements), solver).run()
 
     def reproduce(

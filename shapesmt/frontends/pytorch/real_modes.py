@@ -48,7 +48,7 @@ def _result_elements(func: Any, name: str, args: Any, tensors: list[Any]) -> flo
     if name == "embedding":
         return math.prod((*args[1].shape, *args[0].shape[1:]))
     if torch.Tag.pointwise in func.tags or name in ("clone", "_to_copy"):
-        return math.prod(map(max, zip_longest(*[x.shape[::-1] for x in tensors], fillvalue=0)))
+        return int(math.prod(map(max, zip_longest(*[x.shape[::-1] for x in tensors], fillvalue=0))))
     return 0
 
 
