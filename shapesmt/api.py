@@ -239,7 +239,7 @@ class Spec:
         from shapesmt.fuzzing.campaign import reproduce
         from shapesmt.fuzzing.records import Case
 
-        with self._working(DEFAULT_TIMEOUT) as solver:
+        with self._working(Deadline(DEFAULT_TIMEOUT)) as solver:
             reproduce(self._target(real, export), Case(dict(sizes), data, seed), solver)
 
     def _target(self, real: Real, export: bool | None) -> Target:

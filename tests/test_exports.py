@@ -172,7 +172,7 @@ def test_a_branch_on_the_data_that_the_bounds_leave_open():
 
     export = export_of(explained(body)[0])
     (guard,) = export["guards"]
-    assert guard["cause"] == "data-dependent" and "do not settle" in guard["detail"]
+    assert guard["cause"] == "data-dependent" and "allow either answer" in guard["detail"]
     assert "torch._check(kept.shape[0] != 0)" in guard["remedy"] and not export["fixes"]
 
 
