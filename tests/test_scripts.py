@@ -139,7 +139,9 @@ def test_scripts_in_one_command_are_apart():
     reports = [json.loads(line) for line in done.stdout.splitlines()]
     assert [report["file"] for report in reports] == files
     assert [report["verdict"] for report in reports] == ["refuted", "bad-input", "proved"]
-    assert (done.returncode, done.stderr) == (2, "3 files: 1 proved, 1 refuted, 1 bad-input\n")
+    # A slow machine also gets lines of progress.
+    said = [line for line in done.stderr.splitlines() if not line.endswith(" files done")]
+    assert (done.returncode, said) == (2, ["3 files: 1 proved, 1 refuted, 1 bad-input"])
     assert not list(Path().rglob("saved"))
 
 
