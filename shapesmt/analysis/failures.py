@@ -9,9 +9,10 @@ from shapesmt.analysis.result import Finding, Labelled, Remark, Result, Sizes, f
 from shapesmt.smt import OutOfTime, Solution, Undecided
 from shapesmt.spec.constraints import Constraints, Requirement
 from shapesmt.spec.display import placement_text
-from shapesmt.terms import Bool, Evaluator, Facts, either, negate, variables_of
+from shapesmt.terms import Bool, Evaluator, Facts, either, negate, term_of, total, variables_of
 
 _MAX_REMARKS = 20
+_FOR_OTHER_ANSWERS = 0.25
 
 
 def at(constraints: Constraints, point: Solution) -> tuple[Sizes, Evaluator]:
@@ -83,7 +84,8 @@ class Failures:
                     result.requirements_held += 1
                     continue
                 key = _step_of(requirement)
-                point = self._smallest(condition, witness, requirement, result) if minimises else witness
+                is_rival = minimises and (key not in findings or self._may_beat(findings[key], condition))
+                point = self._smallest(condition, witness, requirement, result) if is_rival else witness
                 finding = self._finding(requirement, point)
                 earlier = findings.setdefault(key, finding)
                 if earlier is not finding:
@@ -109,11 +111,25 @@ class Failures:
             return None
         return self._passing.member(broken)
 
+    def _may_beat(self, earlier: Finding, condition: Bool) -> bool:
+        """A step fails on many paths, and one question shows that most fail only at larger sizes."""
+        linked = set(variables_of(condition, *self._passing.around(condition)))
+        sizes = [
+            term_of(dim.var) if dim.var in linked else int(self._facts.range_of(dim.var)[0])
+            for dim in self._constraints.dims.values()
+        ]
+        is_small = total(sizes) <= sum(earlier.counterexample.values())
+        try:
+            return self._passing.find(negate(condition), is_small, quick=True) is not None
+        except Undecided:
+            return True
+
     def _smallest(
         self, condition: Bool, witness: Solution, requirement: Requirement, result: Result
     ) -> Solution:
         try:
-            return self._passing.smallest(negate(condition)) or witness
+            with self._passing.solver.deadline.sparing(_FOR_OTHER_ANSWERS):
+                return self._passing.smallest(negate(condition)) or witness
         except Undecided as error:
             result.undecided.append(
                 Remark(f"a smaller counterexample may exist: {error}", requirement.origin)

@@ -6,11 +6,10 @@ from dataclasses import dataclass, field
 from shapesmt.analysis.result import Progression
 from shapesmt.analysis.survey import Survey
 from shapesmt.smt import Solution, Solver
-from shapesmt.smt.problem import Problem, connected, flatten, tighten
+from shapesmt.smt.problem import Problem, connected, flatten
 from shapesmt.terms import (
     MAX_SIZE,
     Bool,
-    Facts,
     Formula,
     Int,
     Var,
@@ -21,17 +20,6 @@ from shapesmt.terms import (
     total,
     variables_of,
 )
-
-
-def _narrowed(formulas: Iterable[Bool]) -> Problem:
-    """The formulas must have a solution."""
-    problem = tighten(flatten(formulas) or [])
-    assert problem is not None
-    return problem
-
-
-def _bounds_of(formulas: Iterable[Bool]) -> Facts:
-    return _narrowed(formulas).facts()
 
 
 @dataclass
@@ -135,7 +123,7 @@ class Region:
             objectives = [total(dims), *dims[:-1], *(term_of(v) for v in variables if v.role != "dim")]
             point = self.solver.find(group)
             assert point is not None
-            facts = _bounds_of(group)
+            facts = self._narrowed(group).facts()
             for objective in objectives:
                 if evaluate(objective, point) > facts.bounds(objective)[0]:
                     point = self._least(fixed, objective, point)
@@ -143,10 +131,16 @@ class Region:
             self.solver.minima[key] = point
         return self.solver.minima[key]
 
+    def _narrowed(self, formulas: Iterable[Bool]) -> Problem:
+        """The formulas must have a solution."""
+        problem = self.solver.narrowed(formulas)
+        assert problem is not None
+        return problem
+
     def _least(self, formulas: list[Bool], objective: Int, point: Solution) -> Solution:
         """Bounded searches that close in from both ends; Z3's own optimiser gives up on nonlinear queries."""
         best = evaluate(objective, point)
-        floor = int(max(_bounds_of(formulas).bounds(objective)[0], min(-MAX_SIZE, best)))
+        floor = int(max(self._narrowed(formulas).facts().bounds(objective)[0], min(-MAX_SIZE, best)))
         stride, from_below = 1, True
         while floor < best:
             middle = (floor + best - 1) // 2
@@ -173,7 +167,7 @@ class Region:
 
     def _survey(self, variable: Var) -> Survey:
         if variable not in self._surveys:
-            problem = _narrowed(self.around(variable))
+            problem = self._narrowed(self.around(variable))
             survey = Survey(Problem({variable: variable.interval} | problem.box, problem.formulas))
             self._surveys |= dict.fromkeys([variable, *problem.box], survey)
         return self._surveys[variable]

@@ -37,6 +37,16 @@ class Deadline:
         finally:
             self._end = end
 
+    @contextmanager
+    def sparing(self, share: float) -> Iterator[None]:
+        """The work inside ends early enough to leave this share of the time that is left."""
+        spared = share * max(self._end - time.monotonic(), 0)
+        self._end -= spared
+        try:
+            yield
+        finally:
+            self._end += spared
+
     def remaining(self) -> float:
         """The seconds left; raises if there are none."""
         left = self._end - time.monotonic()

@@ -15,7 +15,7 @@ from shapesmt.terms import Term, Var, product, term_of, walk
 _MAX_FACTORS = 8
 
 
-def _budgets(problem: Problem) -> Iterator[tuple[list[Var], int]]:
+def budgets(problem: Problem) -> Iterator[tuple[list[Var], int]]:
     """(variables, limit) for each formula that bounds a plain sum of variables from above."""
     for formula in problem.formulas:
         if formula.op in (">=", "==") and not formula.nonlinear:
@@ -27,7 +27,7 @@ def _budgets(problem: Problem) -> Iterator[tuple[list[Var], int]]:
 def greatest_products(problem: Problem) -> Iterator[tuple[Term, int, dict[Var, int]]]:
     """(monomial, its greatest value, a point that gives it) for the monomials within a bounded sum."""
     monomials = {m: None for node in walk(problem.formulas) if isinstance(node, Term) for m, _ in node.items}
-    for variables, limit in _budgets(problem):
+    for variables, limit in budgets(problem):
         for monomial in monomials:
             powers = Counter(factor for factor in monomial if isinstance(factor, Var) and factor in variables)
             if powers.total() == len(monomial) and 1 < len(powers) <= _MAX_FACTORS:

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from itertools import filterfalse
 
 from shapesmt.errors import LimitError
 from shapesmt.smt import tactics
 from shapesmt.smt.backend import Backend
 from shapesmt.smt.budget import Deadline, OutOfTime, Undecided
+from shapesmt.smt.climbing import Climb
 from shapesmt.smt.enumeration import corner, count_solutions, nearest_zero, solutions
 from shapesmt.smt.problem import Problem, connected, flatten, split_ranges, tighten
 from shapesmt.smt.products import greatest_products
@@ -21,6 +23,7 @@ _GLANCE, _SMALL, _MEDIUM, _LARGE = 4_000, 40_000, 2_000_000, 200_000_000
 _LINEAR_WORK, _NONLINEAR_WORK, _LAST_WORK = 1_000_000, 30_000, 5_000_000
 _CASES, _QUICK_CASES = 5_000, 12
 _MAX_NESTING = 80
+_FAILED_CLIMBS = 4
 _MANY, _LAZY_ROUNDS = 16, 5
 
 
@@ -33,6 +36,9 @@ class Solver:
         self.minima: dict[frozenset[Formula], Solution] = {}
         self._quick = False
         self._cases_left = 0
+        self._climbs_left = _FAILED_CLIMBS
+        # The analyses ask for the box of formulas that have just been solved.
+        self._tighten = lru_cache(maxsize=8)(tighten)
 
     def find(self, formulas: Iterable[Bool], *, capped: bool = True, quick: bool = False) -> Solution | None:
         """Values for the formulas' variables that make all of them true, or None if there are none.
@@ -59,10 +65,14 @@ class Solver:
             raise open_question
         return point
 
+    def narrowed(self, formulas: Iterable[Bool]) -> Problem | None:
+        """An equivalent problem with narrow ranges, or None if that already shows it to have no solution."""
+        parts = flatten(formulas)
+        return None if parts is None else self._tighten(tuple(parts))
+
     def count(self, formulas: Iterable[Bool], variables: Iterable[Var]) -> int | None:
         """How many values of the variables satisfy the formulas; None if unbounded or too many to count."""
-        parts = flatten(formulas)
-        problem = None if parts is None else tighten(parts)
+        problem = self.narrowed(formulas)
         if problem is None:
             return 0
         return count_solutions(
@@ -114,7 +124,7 @@ class Solver:
 
     def _solve(self, formulas: Sequence[Formula], nesting: int) -> Solution | None:
         self.deadline.remaining()
-        problem = tighten(formulas)
+        problem = self._tighten(tuple(formulas))
         if problem is None:
             return None
         point = {v: nearest_zero(interval) for v, interval in problem.box.items()}
@@ -146,6 +156,11 @@ class Solver:
                 limits.append(monomial <= greatest)
             if limits and tighten(flatten([*problem.constraints(), *limits]) or []) is None:
                 return None
+            if self._climbs_left > 0 and (climb := Climb.of(problem)):
+                try:
+                    return climb.search(self.deadline)
+                except Undecided:
+                    self._climbs_left -= 1
             case = tactics.eliminate(problem) or tactics.by_period(problem) or tactics.reuse_multiple(problem)
             if case and nesting < _MAX_NESTING:
                 return self._first(problem, [case], nesting)
@@ -166,9 +181,9 @@ class Solver:
         """What is left to try when Z3 has given up on the problem as it stands."""
         if found := self._enumerate(corner(problem, _SMALL * 5 // problem.weight + 1)):
             return found
-        cases = tactics.by_values(problem) or tactics.by_alternatives(problem) or tactics.by_residues(problem)
-        if cases:
-            return self._first(problem, cases, nesting)
+        for split in (tactics.by_values, tactics.by_divisors, tactics.by_alternatives, tactics.by_residues):
+            if cases := split(problem):
+                return self._first(problem, cases, nesting)
         if case := tactics.cancel(problem) or tactics.name_quotient(problem):
             try:
                 return self._first(problem, [case], nesting)

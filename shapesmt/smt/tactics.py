@@ -24,13 +24,14 @@ from shapesmt.terms import (
 )
 from shapesmt.terms.division import with_remainders
 from shapesmt.terms.evaluation import compile_test
-from shapesmt.terms.factoring import polynomial_gcd
+from shapesmt.terms.factoring import divisors_of, polynomial_gcd
 from shapesmt.terms.logic import CHOICES, arms
 from shapesmt.terms.nodes import atom
-from shapesmt.terms.polynomial import divide
+from shapesmt.terms.polynomial import common_factor, divide
 
 _FEW_VALUES = 64
 _FEW_RESIDUES = 64
+_FEW_DIVISORS = 512
 _LONGEST_PERIOD = 8192
 
 
@@ -208,6 +209,18 @@ def by_values(problem: Problem) -> list[Case] | None:
         low, high = problem.box[subject]
         if high - low < _FEW_VALUES:
             return [_bound(problem, subject, value) for value in range(int(low), int(high) + 1)]
+    return None
+
+
+def by_divisors(problem: Problem) -> list[Case] | None:
+    """A factor of a product that equals a constant is one of the constant's divisors."""
+    for term in (f.args[0] for f in problem.formulas if f.op == "==" and f.nonlinear):
+        for subject in common_factor(term - term.constant) if 0 < abs(term.constant) < 1 << 64 else ():
+            if isinstance(subject, Var) and problem.box[subject][0] >= 0:
+                low, high = problem.box[subject]
+                values = [d for d in divisors_of(abs(term.constant)) if low <= d <= high]
+                if len(values) <= _FEW_DIVISORS:
+                    return [_bound(problem, subject, value) for value in values] or [Case([False], {})]
     return None
 
 

@@ -1,9 +1,15 @@
-"""Polynomial gcds through sympy. It is slow to import, so only hard queries come here."""
+"""Divisors and polynomial gcds through sympy. It is slow to import, so only hard queries come here."""
 
 from math import prod
 
 from shapesmt.terms.nodes import Atom, by_key
 from shapesmt.terms.polynomial import Int, Term, coefficients, from_coefficients
+
+
+def divisors_of(number: int) -> list[int]:
+    from sympy import divisors
+
+    return [*map(int, divisors(number))]
 
 
 def polynomial_gcd(a: Term, b: Term) -> Int:

@@ -16,7 +16,7 @@ from shapesmt.frontends.dsl.nesting import Statement, lines_of
 from shapesmt.frontends.dsl.statements import unpacked, value_of
 from shapesmt.frontends.dsl.syntax import Syntax, Tree
 from shapesmt.rules.signatures import describe
-from shapesmt.spec.builder import missing
+from shapesmt.spec.builder import Builder, missing
 from shapesmt.spec.constraints import Cases
 from shapesmt.spec.dtypes import INEXACT
 from shapesmt.spec.provenance import frozen
@@ -55,14 +55,15 @@ def _either_way(frame: Frame, ways: Sequence[Way], is_partial: bool, *, is_turn:
             (path, x)
             for when, value in values
             for c, x in value.arms
-            if (path := _within(c, when)) is not False
+            if (path := _within(c, when, builder)) is not False
         )
         cases = Cases(arms, is_partial or any(value.is_partial for _, value in values))
         frame.assign(name, builder.origin, builder.joined(cases, always=True) if is_turn else cases)
 
 
-def _within(path: Bool, when: Bool) -> Bool:
+def _within(path: Bool, when: Bool, builder: Builder) -> Bool:
     """Leaves out what the path implies, or each turn of a loop would lengthen every path."""
+    builder.on_step()
     return both(path, when if isinstance(path, bool) else Facts(path).simplify(when))
 
 
