@@ -91,13 +91,13 @@ class Campaign:
         return report
 
     def _affordable(self) -> Sampler:
-        """A spec's weights are inputs too, so the budget counts from the smallest size."""
+        """A spec's weights are inputs too, so the budget counts from the smallest size, and grows with it."""
         sampler = self._sampler
         smallest = sampler.source("valid" if sampler.has("valid") else "declared")(lambda numbers: 0)
         fixed = 0
         with suppress(SpecError):
             fixed = sum(max(x.span, 1) for x in input_types(self._constraints, smallest, self._rng).values())
-        limited = sampler.limited(fixed + self._settings.max_elements)
+        limited = sampler.limited(fixed + fixed // 8 + self._settings.max_elements)
         limited.source("declared")
         limited.boundary()
         return limited
@@ -126,7 +126,8 @@ class Campaign:
         case, run = self._with_fitting_data(case, prediction)
         report.runs += 1
         self._stood_in |= run.stood_in
-        planner.spent(inf if run.text in (TOO_COSTLY, TOO_SLOW) else run.work)
+        work = inf if run.text in (TOO_COSTLY, TOO_SLOW) else run.work
+        planner.spent(case.sizes, work, has_ended=run.ending == "ran")
         if mismatch := self._judge.mismatch(case.sizes, prediction, run):
             self._found(case, mismatch)
         elif run.ending == "skipped":

@@ -24,12 +24,16 @@ class Planner:
     ) -> None:
         self._sampler, self._features, self._rng = sampler, features, rng
         self._reach: float = _FIRST_REACH
+        self._least_work = 0.0
         self._given: set[tuple[int, ...]] = set()
 
     def sizes(self, runs: int) -> Iterator[Sizes]:
         """It never ends, so once a small set is used up, its sizes come again."""
         chosen = self._boundary(max(int(runs * _BOUNDARY_SHARE), 1))
         self._given = {tuple(sizes.values()) for sizes in chosen}
+        # The smallest case of each requirement is what `check` reports, so none must be left for last.
+        firsts = {self._sampler.predict(sizes).requirement: sizes for sizes in reversed(chosen)}
+        chosen.sort(key=lambda sizes: sizes not in firsts.values())
         # The large ones wait for random ones between them, since the time may run out there.
         small, large = chosen[: len(chosen) * 2 // 3], chosen[len(chosen) * 2 // 3 :]
         yield from small
@@ -39,9 +43,14 @@ class Planner:
             yield next(draws)
         yield from draws
 
-    def spent(self, work: float) -> None:
-        """Hears what the last run cost."""
-        reach = self._reach / 2 if work > _CHEAP_WORK else self._reach * 1.15
+    def spent(self, sizes: Sizes, work: float, *, has_ended: bool) -> None:
+        """Hears what a run cost. Some models are costly at any size, so the cheapest run sets the scale."""
+        if has_ended:
+            self._least_work = min(self._least_work or work, work)
+        if work > max(_CHEAP_WORK, 2 * self._least_work):
+            reach = min(self._reach, max(sizes.values(), default=0)) / 2
+        else:
+            reach = self._reach * 1.15
         self._reach = min(max(reach, _LEAST_REACH), _MOST_REACH)
 
     def _boundary(self, count: int) -> list[Sizes]:

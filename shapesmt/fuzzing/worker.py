@@ -36,6 +36,7 @@ class Worker:
     def run(self, case: Case, budget: float, seconds: float) -> Run:
         if not hasattr(os, "fork"):
             return self._target.run(case, budget)
+        seconds *= 1 if self._child else 3  # a first run also imports modules, and makes weights or a session
         _, pipe = self._child = self._child or self._fork()
         try:
             pipe.send((case, budget))

@@ -23,12 +23,10 @@ _MASKS = {"high": "torch.ones({})", "low": "torch.zeros({})", "zeros": "torch.ze
 def recipe(x: InputType, data: Data) -> str:
     """It holds only numbers and the name of a known dtype, never a user's text."""
     template, made = _elements(x, data)
+    drawn = [min(x.span, _PERIOD)] if x.span > _PERIOD or x.strides is not None else list(x.shape)
+    code = template.format(drawn) + f".to({getattr(torch, x.dtype)})" * (x.dtype != made)
     if x.span > _PERIOD:
-        code = f"{template.format([_PERIOD])}.repeat({x.span // _PERIOD + 1})[:{x.span}]"
-    else:
-        code = template.format(list(x.shape) if x.strides is None else [x.span])
-    if x.dtype != made:
-        code += f".to({getattr(torch, x.dtype)})"
+        code += f".repeat({x.span // _PERIOD + 1})[:{x.span}]"
     if x.strides is not None:
         code += f".as_strided({list(x.shape)}, {list(x.strides)})"
     elif x.span > _PERIOD:

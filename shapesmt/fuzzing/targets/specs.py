@@ -6,7 +6,7 @@ the caller gives for declared ops.
 
 import random
 import re
-from collections import namedtuple
+from collections import Counter, namedtuple
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import reduce
@@ -35,6 +35,7 @@ from shapesmt.terms import Bool, Evaluator, Int, Node
 _TORCH_NAMES = {*ALL_DTYPES, *ALIASES, *CHANNELS_LAST, "contiguous_format", "preserve_format"}
 # How far above its lower bound a size without an upper one is tried.
 _OPEN_RANGE = 8
+_LARGE = 1 << 20
 
 type RealOps = Mapping[str, Callable[..., Any]]
 
@@ -45,6 +46,7 @@ class SpecTarget(TorchTarget):
 
     def __init__(self, constraints: Constraints, real_ops: RealOps) -> None:
         super().__init__(constraints)
+        self._weights: dict[object, Any] = {}
         self._real_ops, words = real_ops, set(re.findall(r"\w+", constraints.text))
         for name in real_ops.keys() - words if "import" not in words else ():
             raise SpecError(
@@ -54,7 +56,7 @@ class SpecTarget(TorchTarget):
             self.name = "the spec's arithmetic"
 
     def attempt(self, case: Case, mode: Metered) -> Run:
-        builder = _RealBuilder(self.constraints, case, self._real_ops, mode)
+        builder = _RealBuilder(self.constraints, case, self._real_ops, self._weights, mode)
         try:
             interpreter = Interpreter(builder.constraints, {}, Deadline(1e9), builder)
             interpreter.run(Source(self.constraints.text, self.constraints.file))
@@ -62,7 +64,10 @@ class SpecTarget(TorchTarget):
             return stop.run
         except SpecError as error:  # a real op gave another kind of value than its rule does
             return Run("raised", f"SpecError: {error.cause}", (error.origin or builder.origin,))
-        return Run("ran", tensors=builder.named_tensors(), stood_in=frozenset(builder.stood_in))
+        else:
+            return Run("ran", tensors=builder.named_tensors(), stood_in=frozenset(builder.stood_in))
+        finally:
+            mode.undo()
 
 
 class _Stop(BaseException):
@@ -73,11 +78,14 @@ class _Stop(BaseException):
 class _RealBuilder(Builder):
     """Follows the one path that these sizes take. Each TensorType that an op makes has a real tensor."""
 
-    def __init__(self, predicted: Constraints, case: Case, real_ops: RealOps, mode: Metered) -> None:
+    def __init__(
+        self, predicted: Constraints, case: Case, real_ops: RealOps, weights: dict[object, Any], mode: Metered
+    ) -> None:
         super().__init__(Constraints(predicted.file))
         self._value = Evaluator({dim.var: int(case.sizes[name]) for name, dim in predicted.dims.items()})
         self._case, self._real_ops, self._mode = case, real_ops, mode
         self._predicted, self._rng = predicted, random.Random(case.seed)
+        self._weights, self._uses = weights, Counter[InputType]()
         self._tensors: dict[TensorType, Any] = {}
         self._named_at: dict[str, Origin] = {}
         self.stood_in: set[str] = set()
@@ -168,7 +176,7 @@ class _RealBuilder(Builder):
         match value:
             case TensorType():
                 if value not in self._tensors:
-                    self._tensors[value] = tensor_of(self._type_of(value), self._case.data)
+                    self._tensors[value] = self._made(value)
                 return self._tensors[value]
             case Node():
                 return self._value(value)
@@ -179,6 +187,20 @@ class _RealBuilder(Builder):
             case str() if value in _TORCH_NAMES:
                 return getattr(torch, value)
         return value
+
+    def _made(self, x: TensorType) -> Any:
+        """Making a large weight takes longer than a run, so it is kept. Each use gets a view of its own."""
+        wanted = self._type_of(x)
+        is_weight = wanted.span > _LARGE and wanted.values is None and all(type(n) is int for n in x.shape)
+        if not is_weight or x.layout or x.requires_grad or self._predicted.outcomes:
+            return tensor_of(wanted, self._case.data)
+        key = wanted, self._uses[wanted]  # two weights of one type must not share memory
+        self._uses[wanted] += 1
+        if key not in self._weights:
+            with torch.random.fork_rng([]):
+                torch.default_generator.manual_seed(0)
+                self._weights[key] = tensor_of(wanted, "random")
+        return self._weights[key].detach()
 
     def _type_of(self, x: TensorType) -> InputType:
         """An input has the range of indices that the ops expect. Others are weights, and rules' results."""
