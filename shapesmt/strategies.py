@@ -14,10 +14,9 @@ from shapesmt.api import DEFAULT_TIMEOUT, Spec
 from shapesmt.errors import SpecError, did_you_mean
 from shapesmt.sampling import Kind, NoSizes, Sampler
 from shapesmt.sampling.budget import supported
-from shapesmt.sampling.inputs import Ranges, arranged
+from shapesmt.sampling.inputs import Ranges, arranged, limits_of
 from shapesmt.sampling.sampler import Source
 from shapesmt.spec.constraints import Constraints
-from shapesmt.spec.dtypes import INTEGER_RANGES, category
 
 __all__ = ["Inputs", "NoSizes", "arrays", "sizes", "tensors"]
 
@@ -115,6 +114,8 @@ def _inputs(
     values: Ranges,
 ) -> st.SearchStrategy[Inputs]:
     constraints = sampler.constraints
+    for name in constraints.supply.others:
+        raise SpecError(f"the input `{name}` is not a tensor of a known rank; draw its sizes with sizes()")
     if not constraints.inputs and constraints.supply.arrange is None:
         raise SpecError(f"{constraints.file} declares no input tensors; draw its sizes with sizes()")
     _check_ranges(constraints, values)
@@ -150,7 +151,9 @@ def _check_ranges(constraints: Constraints, values: Ranges) -> None:
             or ends[0] > ends[1]
         ):
             raise SpecError(f"the values of `{name}` must be (least, greatest), not {ends!r}")
-        for dtype in (x.dtype for _, x in constraints.inputs[name].arms if category(x.dtype) < 2):
-            least, most = INTEGER_RANGES.get(dtype, (0, 1 if dtype == "bool" else 2**16 - 1))
+        for dtype in (
+            x.dtype for _, x in constraints.inputs[name].arms if "int" in x.dtype or x.dtype == "bool"
+        ):
+            least, most = limits_of(dtype)
             if not all(isinstance(end, int) and least <= end <= most for end in ends):
                 raise SpecError(f"`{name}` is {dtype}, so its values must be integers from {least} to {most}")

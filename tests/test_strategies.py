@@ -218,6 +218,29 @@ def test_an_archives_inputs_run_its_program(tmp_path):
         assert inputs.args[0]["pairs"][0].ids.max() == 10
 
 
+def test_an_onnx_models_inputs_are_its_feeds():
+    onnx, runtime = pytest.importorskip("onnx"), pytest.importorskip("onnxruntime")
+    model = onnx.parser.parse_model("""
+<ir_version: 10, opset_import: ["": 21]>
+tagger (int64[b, s] "input.ids", int64[b, s] kinds, int64[s] step, string[b] tag,
+    float[30, 2] words, float[3, 2] types) => (float[?, ?, 4] y, int64[?, ?] q, string[?] same) {
+  flipped = Transpose(kinds)
+  rows = Gather(words, "input.ids")
+  more = Gather(types, flipped)
+  shape = Constant<value_ints = [0, -1, 4]>()
+  y = Reshape(rows, shape)
+  q = Div(kinds, step)
+  same = Identity(tag)
+}""")
+    spec, session = shapesmt.from_onnx(model), runtime.InferenceSession(model.SerializeToString())
+    for inputs in drawn(strategies.arrays(spec, max_elements=500), 15):
+        session.run(None, inputs.kwargs)
+        assert (inputs.named["input.ids"].max(), inputs.named["kinds"].max()) == (29, 2)
+    for inputs in drawn(strategies.arrays(spec, "invalid", max_elements=500), 5):
+        with pytest.raises(Exception, match="Reshape"):
+            session.run(None, inputs.kwargs)
+
+
 def test_bound_inputs_keep_their_structure():
     def forward(xs, flag, *, mask): ...
 

@@ -1,20 +1,23 @@
 """Sampling.
 
-`sample` is 500 different valid sizes, from the spec's text to the list, so it includes parsing and analysis. Z3 is
-given the same condition, already parsed, and asked for one model after another, each of which is then excluded.
-A draw is the CPU time inside `data.draw` in a Hypothesis test of 500 examples, beside `st.tuples` of integers over the
-same ranges. Each time is the best of three. `tokens` is `h, w` in 1..2048 with `h % 32 == 0`, `w % 32 == 0` and
-`(h // 32) * (w // 32) <= 196`; the other specs are in `benchmarks/rows/sampling.py`.
+`sample` is 500 different valid sizes, from the spec's text to the list: parsing and analysis count, and
+starting Python does not. Z3 is asked for one model after another, each of which is then excluded. The whole
+commands do the same in fresh processes. A draw is the CPU time inside `data.draw` in a Hypothesis test of 500
+examples, beside `st.tuples` of integers over the same ranges. Each time is the best of three. `tokens` is
+`h, w` in 1..2048 with `h % 32 == 0`, `w % 32 == 0` and `(h // 32) * (w // 32) <= 196`; the other specs are in
+`benchmarks/rows/sampling.py`.
 """
 
+import inspect
 import random
+import tempfile
 import time
 
 import z3
 from hypothesis import Phase, find, given, seed, settings
 from hypothesis import strategies as st
 
-from benchmarks.measure import Figure, cost, speedup, timed
+from benchmarks.measure import Figure, cost, python, speedup, timed
 from shapesmt import Spec, strategies
 
 COUNT = 500
@@ -25,9 +28,13 @@ SPECS = {
 }
 
 
-def spec_of(names, most, conditions):
+def text_of(names, most, conditions):
     lines = [f"dim {', '.join(names.split())} in 1..{most}", *(f"assert {text}" for text in conditions)]
-    return Spec.from_text("\n".join(lines))
+    return "\n".join(lines)
+
+
+def spec_of(*spec):
+    return Spec.from_text(text_of(*spec))
 
 
 def sample(*spec):
@@ -42,6 +49,17 @@ def ask_z3(names, most, conditions):
         assert solver.check() == z3.sat
         model = solver.model()
         solver.add(z3.Or([size != model[size] for size in sizes.values()]))
+
+
+def whole_commands(name, count):
+    script = f"import z3\nCOUNT = {count}\n{inspect.getsource(ask_z3)}\nask_z3(*{SPECS[name]!r})"
+    with tempfile.NamedTemporaryFile("w", suffix=".shape", buffering=1) as file:
+        print(text_of(*SPECS[name]), file=file)
+        command = ("-m", "shapesmt", "sample", file.name, "--kind", "valid", "--format", "json", "-n", count)
+        ours, printed = timed(python, *command, repeat=3)
+    peer, done = timed(python, "-c", script, repeat=3)
+    assert len(printed.stdout.splitlines()) == count and not done.returncode
+    return speedup(f"The whole command, {count:,} of `{name}`", ours, peer, peer_name="Z3")
 
 
 def draws(strategy):
@@ -81,6 +99,8 @@ def run():
         yield speedup(
             f"`sample`, `{name}`", ours, timed(ask_z3, *spec, repeat=3)[0], at_least=10, peer_name="Z3"
         )
+    yield whole_commands("tokens", COUNT)
+    yield whole_commands("context", 2_000)
     for name, (names, most, conditions) in SPECS.items():
         plain = st.tuples(*(st.integers(1, most) for _ in names.split()))
         # A new strategy each time, so that no run gains from what an earlier one has cached.

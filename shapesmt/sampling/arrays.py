@@ -14,7 +14,8 @@ from shapesmt.spec.tensor import TensorType
 
 def objection(x: TensorType | InputType) -> str:
     """Why there is no such array; empty if there is."""
-    return "" if x.dtype in np.sctypeDict else f"NumPy has no {x.dtype}; draw torch tensors instead"
+    is_known = x.dtype == "string" or hasattr(np, x.dtype)
+    return "" if is_known else f"NumPy has no {x.dtype}; draw torch tensors instead"
 
 
 def arrays_at(
@@ -26,6 +27,8 @@ def arrays_at(
 def array_of(x: InputType, rng: random.Random) -> Any:
     if cause := objection(x):
         raise SpecError(cause)
+    if x.dtype == "string":
+        return array_of(x._replace(dtype="int64", values=(0, 99)), rng).astype(str).astype(object)
     dtype = np.dtype(x.dtype)
     memory = _elements(x, dtype, rng).astype(dtype, copy=False)
     for offset, end in x.ends(rng).items():

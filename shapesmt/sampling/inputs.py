@@ -9,13 +9,20 @@ from shapesmt.errors import Origin, SpecError
 from shapesmt.sampling.budget import can_exist
 from shapesmt.sampling.points import point_of
 from shapesmt.spec.constraints import Constraints
-from shapesmt.spec.dtypes import INTEGER_RANGES
 from shapesmt.spec.supply import Arguments
 from shapesmt.spec.tensor import TensorType
 from shapesmt.terms import Evaluator, variables_of
 
 # For some inputs, the least and the greatest element.
 type Ranges = Mapping[str, tuple[Any, Any]]
+
+
+def limits_of(dtype: str) -> tuple[int, int]:
+    """The integers that can be drawn for a dtype. They pass through int64."""
+    bits = 1 if dtype == "bool" else int(dtype.rpartition("int")[2])
+    return (
+        (-(2 ** (bits - 1)), 2 ** (bits - 1) - 1) if dtype.startswith("int") else (0, 2 ** min(bits, 63) - 1)
+    )
 
 
 def share_of_true(rng: random.Random) -> float:
@@ -82,7 +89,7 @@ def input_types(
         if "int" not in x.dtype:
             return None
         low, high = map(value, x.values[:2]) if x.values else expected(x)
-        least, most = INTEGER_RANGES.get(x.dtype, (0, 2**16 - 1))
+        least, most = limits_of(x.dtype)
         low = min(max(min(0, high or 0) if low is None else low, least), most)
         return low, max(low, min(high or 0, most))
 

@@ -25,6 +25,8 @@ class Supply:
     arrange: Callable[[Mapping[str, Any], Evaluator], Arguments] | None = None
     # For an input that leaves strides open: those that it does state.
     open_strides: dict[TensorType, Sequence[Int | None]] = field(default_factory=dict)
+    # The inputs that a call needs, but that are not tensors of a known rank.
+    others: list[str] = field(default_factory=list)
     expectations: dict[Expectation, None] = field(default_factory=dict)
     _sources: dict[TensorType, frozenset[TensorType]] = field(default_factory=dict)
 

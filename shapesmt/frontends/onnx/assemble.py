@@ -15,7 +15,7 @@ from shapesmt.frontends.onnx.inputs import Inputs, fed_inputs
 from shapesmt.frontends.onnx.loading import Loaded, Source, read_model
 from shapesmt.frontends.onnx.places import Places
 from shapesmt.frontends.onnx.recorder import Recorder
-from shapesmt.frontends.onnx.values import Tensor, Value
+from shapesmt.frontends.onnx.values import Maybe, Tensor, Value
 from shapesmt.smt import Deadline, OutOfTime
 from shapesmt.spec.constraints import Cases, Constraints, DimDeclaration, Requirement
 from shapesmt.spec.lineage import NamedStep
@@ -93,6 +93,7 @@ def _follow(loaded: Loaded, overrides: Mapping[str, DimDeclaration], deadline: D
     constraints.lineage.graph = partial(_steps, model.graph, places)
     given = {value.name or "": evaluator.values[value] for value in fed}
     constraints.inputs = {name: constraints.tensors[name] for name in given if name in constraints.tensors}
+    _describe_supply(constraints, given, builder)
     return Followed(loaded, constraints, given, node_requirements, claims.values, inputs.sizes)
 
 
@@ -100,6 +101,15 @@ def _steps(graph: ir.Graph, places: Places) -> Iterator[NamedStep]:
     for node in graph:
         sources, results = ([x.name for x in xs if x and x.name] for xs in (node.inputs, node.outputs))
         yield NamedStep(node.op_type, sources, results, places.origin(node))
+
+
+def _describe_supply(constraints: Constraints, given: Mapping[str, Value], builder: Recorder) -> None:
+    for name, x in given.items():
+        if name in constraints.inputs and x in builder.twins:
+            # Lookups have noted their ranges on the twin.
+            constraints.inputs[name] = Cases(((True, builder.twins[x]),))
+        elif name not in constraints.inputs and not isinstance(x, Maybe):
+            constraints.supply.others.append(name)
 
 
 def _name_tensors(constraints: Constraints, values: Mapping[ir.Value | None, Value], graph: ir.Graph) -> None:

@@ -108,6 +108,8 @@ def _computed_twin(x: Tensor, y: TensorType, depth: int) -> TensorType:
         return twin(given, depth + 1)
 
     y = x.holds(y, operand) if x.holds else y
+    twins = recorder().twins
+    recorder().constraints.supply.follow((twins[each] for each in x.inputs if each in twins), [y])
     if y in recorder().provenance.elements:
         return y
     if not depends_on_inputs(x):
@@ -269,6 +271,7 @@ def is_input(x: Tensor) -> bool:
 
 def check_divisor(x: Tensor) -> None:
     """The caller's own integers are taken to be valid."""
+    indices.expect_range(twin(x), 1, None)
     values = twin(x).values
     if values is not None:
         is_positive, is_negative = (
