@@ -1,8 +1,8 @@
 """The shapes of an ONNX model.
 
 `from_onnx(model).shapes()` on a model that is already loaded, beside onnx-shape-inference on the same
-`onnx_ir.Model`, and onnxruntime's `symbolic_shape_infer` on the proto. Each is the best of five runs on a fresh
-copy, after a warm-up. The models come from Hugging Face, and need the `models` extra.
+`onnx_ir.Model`, and onnxruntime's `symbolic_shape_infer` on the proto. Each is the best of five runs on a
+fresh copy, after a warm-up. The models come from Hugging Face, and need the `models` extra.
 """
 
 import gc

@@ -1,4 +1,4 @@
-"""`python -m tests.onnx_models`. An axis is resolved if it is a number or an expression over the inputs' dims."""
+"""`python -m tests.onnx_models`. An axis is resolved if it is a number, or an expression over the dims."""
 
 import math
 import sys
