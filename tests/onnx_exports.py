@@ -32,7 +32,9 @@ def _export(script, target):
 def _points(spec, report, dims):
     rng = random.Random(0)
     centres = [finding.counterexample for finding in report.result.findings[:3]]
-    centres += [{name: span.min for name, span in report.result.tightened.items()}] if report.tightened else []
+    centres += (
+        [{name: span.min for name, span in report.result.tightened.items()}] if report.tightened else []
+    )
     points = [{**at, name: at[name] + step} for at in centres for name in dims for step in (-1, 0, 1)]
     points += [{name: rng.randint(1, rng.choice([4, 20, 70])) for name in dims} for _ in range(_SAMPLED)]
     distinct = {tuple(point.items()): point for point in points}
@@ -53,7 +55,9 @@ def _agrees(script, folder):
     spec = shapesmt.load(target, dims)
     report = spec.check()
     tally, wrong = compare(target, dims, points=_points(spec, report, dims))
-    print(f"{script.stem}: {report.verdict}, {report.valid}; runs {dict(tally)}", *wrong[:3], sep="\n  WRONG ")
+    print(
+        f"{script.stem}: {report.verdict}, {report.valid}; runs {dict(tally)}", *wrong[:3], sep="\n  WRONG "
+    )
     print(*(f"  {remark.text}\n" for remark in report.result.undecided[:3]), sep="", end="")
     return not wrong
 
