@@ -170,6 +170,17 @@ def test_local_functions_nest_and_pass_attributes_on():
     assert [f.module for f in by_rules(model_of(graph, 18, functions)).result.findings] == ["y/c/c", "z/c/c"]
 
 
+def test_a_sparse_initializer_has_its_whole_shape_and_values():
+    model, tensor = (
+        model_of("g (float[n, 6] x) => (y) { y = Reshape (x, sizes) }"),
+        onnx.numpy_helper.from_array,
+    )
+    sparse = onnx.helper.make_sparse_tensor(tensor(np.array([2, 3]), "sizes"), tensor(np.array([1, 2])), [3])
+    model.graph.sparse_initializer.append(sparse)
+    spec = from_onnx(model)
+    assert (spec.shapes()["y"]["shape"], spec.check().result.ran_at) == (["n", 2, 3], {"n": 1})
+
+
 def test_nodes_may_come_in_any_order():
     model = ir.from_proto(model_of("g (float[n] x) => (y) { y = Concat <axis = 0> (a, a) a = Relu (x) }"))
     assert from_onnx(model).shapes()["y"]["shape"] == ["2*n"]
@@ -210,6 +221,7 @@ def test_a_malformed_model_is_bad_input(tmp_path, body, cause):
     [
         (b"", "no graph"),
         (model_of(TABLE).SerializeToString()[:60], "cut short"),
+        (model_of(TABLE).SerializeToString().replace(b"table", b"tab\xff\xfe"), "not UTF-8"),
         (b"version https://git-lfs.github.com/spec/v1\n", "LFS"),
     ],
 )
@@ -285,6 +297,7 @@ def test_writing_never_touches_the_input(tmp_path):
     before = {file: file.read_bytes() for file in (path, tmp_path / "m.data")}
     for target in ("m.onnx", "link.onnx", "data.onnx", "elsewhere/out.onnx", "m.data"):
         assert run("shapes", path, "--write", tmp_path / target).exit_code == 2
+    (tmp_path / "data.onnx").unlink()  # onnx refuses data that has two names
     assert run("shapes", path, "--write", tmp_path / "out.onnx").exit_code == 0
     assert before == {file: file.read_bytes() for file in before}
     assert onnx.numpy_helper.to_array(onnx.load(tmp_path / "out.onnx").graph.initializer[0]).sum() == 600

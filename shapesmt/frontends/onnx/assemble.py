@@ -10,11 +10,12 @@ from shapesmt.errors import Origin, SpecError
 from shapesmt.frontends.dsl import options
 from shapesmt.frontends.dsl.interpreter import Interpreter
 from shapesmt.frontends.onnx.claims import Claims
-from shapesmt.frontends.onnx.graph import Evaluator, Scope, UndefinedValue, opsets_of
+from shapesmt.frontends.onnx.graph import Evaluator, Scope, UndefinedValue
 from shapesmt.frontends.onnx.inputs import Inputs, fed_inputs
 from shapesmt.frontends.onnx.loading import Loaded, Source, read_model
 from shapesmt.frontends.onnx.places import Places
 from shapesmt.frontends.onnx.recorder import Recorder
+from shapesmt.frontends.onnx.schemas import imported_opsets
 from shapesmt.frontends.onnx.values import Maybe, Tensor, Value
 from shapesmt.smt import Deadline, OutOfTime
 from shapesmt.spec.constraints import Cases, Constraints, DimDeclaration, Requirement
@@ -61,7 +62,11 @@ def read_onnx(
 
 
 def _sorted(loaded: Loaded, error: UndefinedValue) -> ir.Model:
-    model = loaded.model.clone() if loaded.model is loaded.source else loaded.model
+    model = loaded.model
+    if model is loaded.source:  # the caller's own; `clone` refuses nodes that are out of order
+        model = ir.from_proto(loaded.proto())
+        for name, value in model.graph.initializers.items():
+            value.const_value = loaded.model.graph.initializers[name].const_value
     try:
         for graph in (model.graph, *(function.graph for function in model.functions.values())):
             graph.sort()
@@ -72,7 +77,7 @@ def _sorted(loaded: Loaded, error: UndefinedValue) -> ir.Model:
 
 def _follow(loaded: Loaded, overrides: Mapping[str, DimDeclaration], deadline: Deadline) -> Followed:
     model, constraints = loaded.model, Constraints(loaded.file, "onnx")
-    opsets = opsets_of(model.opset_imports)
+    opsets = imported_opsets(model.opset_imports)
     builder, places = Recorder(constraints, deadline), Places(loaded.file, loaded.text)
     evaluator, inputs = Evaluator(model, places, builder), Inputs(model.graph, builder, overrides)
     fed = fed_inputs(model.graph)

@@ -15,7 +15,7 @@ from shapesmt.frontends.onnx.merging import form_of, merged
 from shapesmt.frontends.onnx.places import Places, label_of, text_of
 from shapesmt.frontends.onnx.recorder import Recorder
 from shapesmt.frontends.onnx.registry import OPS
-from shapesmt.frontends.onnx.schemas import STANDARD_DOMAINS, Signature, signature_of
+from shapesmt.frontends.onnx.schemas import STANDARD_DOMAINS, Signature, imported_opsets, signature_of
 from shapesmt.frontends.onnx.values import Plain, Tensor, Value, like
 from shapesmt.spec.constraints import Cases
 from shapesmt.spec.tensor import TensorType
@@ -279,7 +279,7 @@ class Evaluator:
             raise SpecError(f"{function.name} takes {len(function.inputs)} inputs, not {len(inputs)}")
         inner = replace(
             scope,
-            opsets={**scope.opsets, **opsets_of(function.opset_imports)},
+            opsets={**scope.opsets, **imported_opsets(function.opset_imports)},
             prefix=f"{self._recorder.node}/",
             is_hidden=is_hidden,
         )
@@ -287,10 +287,6 @@ class Evaluator:
             name: self._attribute(a, inner) for name, a in function.attributes.items() if a.value is not None
         }
         return self.call(function.graph, inputs, replace(inner, attributes=defaults | attributes))
-
-
-def opsets_of(imports: Mapping[str, int]) -> dict[str, int]:
-    return {"" if domain in STANDARD_DOMAINS else domain: version for domain, version in imports.items()}
 
 
 def _check(signature: Signature, node: ir.Node, inputs: list[Any], attributes: dict[str, Any]) -> None:

@@ -11,6 +11,7 @@ from google.protobuf.message import DecodeError
 
 from shapesmt.errors import Origin, SpecError
 from shapesmt.frontends.archive.places import printable
+from shapesmt.frontends.onnx.stand_ins import readable
 from shapesmt.frontends.text import check_size, clean, read_text
 
 type Source = str | os.PathLike[str] | onnx.ModelProto | ir.Model
@@ -82,16 +83,39 @@ def _parsed(text: str, file: str) -> onnx.ModelProto:
             raise SpecError(f"this is not ONNX's text form: {printable(said)}", Origin(file)) from None
         line, lines = int(found[1]), text.split("\n")
         origin = Origin(file, line, int(found[2]), lines[min(line, len(lines)) - 1], 1)
-        raise SpecError(f"this is not ONNX's text form: {printable(found[3].strip())}", origin) from None
+        odd = [c for c in origin.source.partition("#")[0] if not (c.isascii() or c.isalnum())]
+        cause = f"it has the character U+{ord(odd[0]):04X}" if odd else printable(found[3].strip())
+        raise SpecError(f"this is not ONNX's text form: {cause}", origin) from None
 
 
 def _deserialized(proto: onnx.ModelProto, file: str) -> ir.Model:
     if not proto.HasField("graph"):
         raise SpecError("this is not an ONNX model: it has no graph", Origin(file))
     try:
-        return ir.serde.deserialize_model(proto)
-    except (ir.serde.SerdeError, ValueError) as error:
+        _check_names([proto.graph, *proto.functions])
+        return ir.serde.deserialize_model(readable(proto))
+    except SpecError as error:
+        raise error.at(Origin(file)) from None
+    except (ir.serde.SerdeError, ValueError, IndexError, TypeError) as error:
         cause: BaseException = error
         while cause.__cause__ is not None:
             cause = cause.__cause__
         raise SpecError(f"the model is malformed: {printable(str(cause))}", Origin(file)) from None
+
+
+def _check_names(bodies: list[onnx.GraphProto | onnx.FunctionProto]) -> None:
+    """Protobuf hands over a string that is not UTF-8 as bytes."""
+    for body in bodies:
+        names: list[object] = [body.name]
+        if isinstance(body, onnx.GraphProto):
+            names += [value.name for value in (*body.input, *body.output, *body.initializer)]
+        else:
+            names += [body.domain, *body.input, *body.output, *body.attribute]
+        for node in body.node:
+            names += [node.name, node.op_type, node.domain, node.doc_string, *node.input, *node.output]
+            for attribute in node.attribute:
+                names += attribute.name, attribute.ref_attr_name
+                if attribute.HasField("g"):
+                    bodies.append(attribute.g)
+        if bytes in map(type, names):
+            raise SpecError("the model is damaged: a name in it is not UTF-8")

@@ -1,6 +1,6 @@
 """ONNX's own definitions of its ops, and whether a node fits one."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import cache, lru_cache
 from typing import NamedTuple
 
@@ -31,6 +31,10 @@ def schema_of(op_type: str, version: int, domain: str = "") -> OpSchema | None:
         return onnx.defs.get_schema(op_type, version, "" if domain in STANDARD_DOMAINS else domain)
     except onnx.defs.SchemaError, TypeError:
         return None
+
+
+def imported_opsets(imports: Mapping[str, int]) -> dict[str, int]:
+    return {"" if domain in STANDARD_DOMAINS else domain: version for domain, version in imports.items()}
 
 
 def spelled(schema_type: str) -> str:

@@ -8,9 +8,9 @@ import onnx
 import onnx_ir as ir
 
 from shapesmt.errors import Origin, SpecError, did_you_mean
-from shapesmt.frontends.onnx.deduction.stand_ins import readable
-from shapesmt.frontends.onnx.loading import Loaded, read_model, read_proto
+from shapesmt.frontends.onnx.loading import read_model
 from shapesmt.frontends.onnx.places import Places
+from shapesmt.frontends.onnx.schemas import imported_opsets
 
 type Functions = dict[ir.OperatorIdentifier, ir.Function]
 
@@ -38,12 +38,14 @@ def subject_of(
             raise SpecError(f"`functions` must hold functions, not {type(given).__name__}")
         known |= {each.identifier(): each for each in found}
     if isinstance(source, str | os.PathLike | onnx.ModelProto | ir.Model):
-        loaded = _load(source)
+        loaded = read_model(source)
         body, places = loaded.model.graph, Places(loaded.file, loaded.text)
         known |= loaded.model.functions
     elif isinstance(source, onnx.GraphProto | ir.Graph):
         places = Places("<graph>")
-        body = source if isinstance(source, ir.Graph) else _load(onnx.ModelProto(graph=source)).model.graph
+        body = (
+            source if isinstance(source, ir.Graph) else read_model(onnx.ModelProto(graph=source)).model.graph
+        )
     elif found := list(_functions_in(source, definitions)):
         body = found[0]
         places = Places(definitions[body].file if body in definitions else "<function>")
@@ -64,38 +66,8 @@ def subject_of(
     return Subject(body, opsets, known, places, definitions)
 
 
-def _load(source: str | os.PathLike[str] | onnx.ModelProto | ir.Model) -> Loaded:
-    if isinstance(source, ir.Model):
-        return read_model(source)
-    file = "<model>" if isinstance(source, onnx.ModelProto) else os.fspath(source)
-    proto, text = (source, "") if isinstance(source, onnx.ModelProto) else read_proto(file)
-    try:
-        _check_names([proto.graph, *proto.functions])
-        return read_model(readable(proto))._replace(file=file, text=text)
-    except SpecError as error:
-        raise SpecError(error.cause, Origin(file)) from None
-
-
-def _check_names(bodies: list[onnx.GraphProto | onnx.FunctionProto]) -> None:
-    """Protobuf hands over a string that is not UTF-8 as bytes."""
-    for body in bodies:
-        names: list[object] = [body.name]
-        if isinstance(body, onnx.GraphProto):
-            names += [value.name for value in (*body.input, *body.output, *body.initializer)]
-        else:
-            names += [body.domain, *body.input, *body.output, *body.attribute]
-        for node in body.node:
-            names += [node.name, node.op_type, node.domain, node.doc_string, *node.input, *node.output]
-            for attribute in node.attribute:
-                names += attribute.name, attribute.ref_attr_name
-                if attribute.HasField("g"):
-                    bodies.append(attribute.g)
-        if bytes in map(type, names):
-            raise SpecError("the model is damaged: a name in it is not UTF-8")
-
-
 def opsets_of(body: ir.Graph | ir.Function, around: Mapping[str, int]) -> dict[str, int]:
-    return {**around, **{"" if name == "ai.onnx" else name: v for name, v in body.opset_imports.items()}}
+    return {**around, **imported_opsets(body.opset_imports)}
 
 
 def _functions_in(source: Any, definitions: dict[ir.Function, Origin]) -> Iterator[ir.Function]:
@@ -103,7 +75,7 @@ def _functions_in(source: Any, definitions: dict[ir.Function, Origin]) -> Iterat
     if isinstance(source, ir.Function):
         yield source
     elif isinstance(source, onnx.FunctionProto):
-        yield from _load(onnx.ModelProto(graph={}, functions=[source])).model.functions.values()
+        yield from read_model(onnx.ModelProto(graph={}, functions=[source])).model.functions.values()
     elif _is_scripted(source):
         # onnxscript's own list of callees goes by name alone, and so loses one of two from different domains.
         scripts: list[Any] = [source]

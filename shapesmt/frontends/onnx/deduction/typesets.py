@@ -6,8 +6,8 @@ from functools import lru_cache
 
 import onnx_ir as ir
 
-from shapesmt.frontends.onnx.deduction.stand_ins import SPELLED
 from shapesmt.frontends.onnx.element_types import CODES, name_of
+from shapesmt.frontends.onnx.stand_ins import SPELLED
 
 type TypeSet = int
 

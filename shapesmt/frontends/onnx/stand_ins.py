@@ -1,11 +1,15 @@
-"""onnx_ir reads neither map types nor sparse tensors. Only their types matter here, so others stand in."""
+"""onnx_ir reads neither map types nor sparse tensors. So others stand in for them."""
 
+from math import prod
+
+import numpy as np
 import onnx
 
 from shapesmt.frontends.onnx.element_types import name_of
 
 # An opaque type of this domain is named after the type that it stands for.
 SPELLED = "shapesmt.spelled"
+_MAX_DENSE = 1 << 20
 
 
 def readable(model: onnx.ModelProto) -> onnx.ModelProto:
@@ -14,13 +18,24 @@ def readable(model: onnx.ModelProto) -> onnx.ModelProto:
         return model
     copy = onnx.ModelProto()
     copy.CopyFrom(model)
-    copy.graph.initializer.extend(sparse.values for sparse in copy.graph.sparse_initializer)
+    copy.graph.initializer.extend(map(_dense, copy.graph.sparse_initializer))
     del copy.graph.sparse_initializer[:]
     for value, spelled in _maps(copy.graph):
         value.type.CopyFrom(onnx.TypeProto(opaque_type={"domain": SPELLED, "name": spelled}))
     for attribute in _sparse_constants(copy.graph):
-        attribute.CopyFrom(onnx.helper.make_attribute("value", attribute.sparse_tensor.values))
+        attribute.CopyFrom(onnx.helper.make_attribute("value", _dense(attribute.sparse_tensor)))
     return copy
+
+
+def _dense(sparse: onnx.SparseTensorProto) -> onnx.TensorProto:
+    """A large one gets its type and no data."""
+    name, shape = sparse.values.name, tuple(sparse.dims)
+    if not 0 < prod(shape) <= _MAX_DENSE:
+        return onnx.TensorProto(name=name, data_type=sparse.values.data_type, dims=shape)
+    values, places = map(onnx.numpy_helper.to_array, (sparse.values, sparse.indices))
+    array = np.full(shape, "" if values.dtype == object else 0, values.dtype)
+    np.put(array, np.ravel_multi_index(tuple(places.T), shape) if places.ndim == 2 else places, values)
+    return onnx.numpy_helper.from_array(array, name)
 
 
 def _maps(graph: onnx.GraphProto) -> list[tuple[onnx.ValueInfoProto, str]]:
