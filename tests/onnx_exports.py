@@ -65,4 +65,4 @@ def _agrees(script, folder):
 if __name__ == "__main__":
     out, *scripts = map(Path, sys.argv[1:])
     out.mkdir(exist_ok=True)
-    sys.exit(0 if all([_agrees(script, out) for script in scripts]) else 1)
+    sys.exit(min(sum(not _agrees(script, out) for script in scripts), 1))

@@ -21,7 +21,7 @@ def array_of(stored: Any) -> Any:
     """The data, or None if it is in a file that cannot be read."""
     try:
         return np.array(stored.numpy())
-    except (OSError, ValueError, TypeError) as error:
+    except (OSError, ValueError, TypeError, AssertionError) as error:
         if isinstance(stored, ir.ExternalTensor):
             return None
         raise SpecError(f"the data of `{printable(stored.name or '')}` does not fit its type") from error

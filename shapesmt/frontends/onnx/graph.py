@@ -32,6 +32,13 @@ class UndefinedValue(SpecError):
     """A node reads a value that no node before it gives."""
 
 
+@dataclass(frozen=True, eq=False)
+class _Boxed:
+    """An attribute that cannot be hashed, such as a type."""
+
+    value: Any
+
+
 @dataclass(frozen=True)
 class Scope:
     opsets: Mapping[str, int]
@@ -151,7 +158,11 @@ class Evaluator:
             return self.keyed(self._constants.of(attribute.value))
         if attribute.type is ir.AttributeType.GRAPH:
             return Subgraph(self, attribute.value, scope)
-        return attribute.value if isinstance(attribute.value, (*_PLAIN_ATTRIBUTES, bytes)) else attribute
+        return (
+            attribute.value
+            if isinstance(attribute.value, (*_PLAIN_ATTRIBUTES, bytes))
+            else _Boxed(attribute.value)
+        )
 
     def _step(
         self, node: ir.Node, inputs: list[Value | None], attributes: dict[str, Any], scope: Scope

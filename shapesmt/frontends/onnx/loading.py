@@ -1,5 +1,6 @@
 """Reading a model, without its weights."""
 
+import logging
 import os
 import re
 from pathlib import Path
@@ -15,6 +16,9 @@ from shapesmt.frontends.onnx.stand_ins import readable
 from shapesmt.frontends.text import check_size, clean, read_text
 
 type Source = str | os.PathLike[str] | onnx.ModelProto | ir.Model
+
+# Its warnings on a malformed graph would only repeat our error.
+logging.getLogger("onnx_ir").addHandler(logging.NullHandler())
 
 # Protobuf's own limit.
 _MAX_BYTES = 2**31

@@ -72,8 +72,8 @@ class Signature:
             return f"{self.name} cannot take {len(inputs)} inputs"
         if outputs not in self._output_counts:
             return f"{self.name} cannot have {outputs} outputs"
-        for given, parameter in zip(inputs, self._inputs, strict=False):
-            if given is None and not parameter.is_optional and len(inputs) <= len(self._inputs):
+        for i, given in enumerate(inputs):
+            if given is None and not (parameter := self._inputs[min(i, len(self._inputs) - 1)]).is_optional:
                 return f"{self.name} needs its input `{parameter.name}`"
         for name in self._required:
             if name not in attributes:
