@@ -97,7 +97,8 @@ def test_a_run_that_contradicts_the_rules_leaves_the_verdict_open(monkeypatch):
 
 
 def test_a_dim_name_may_be_an_expression():
-            "/site-packages/torch/nn/functional.py(7): add\nnet.py(41): forward\nrun.py(2): <module>",
+    graph = """g (float[past, 4] cache, float[seq, 4] x, float["past + seq", 1] mask)
+    => (float["seq+past", 4] y) {
       keys = Concat <axis = 0> (cache, x)
       y = Mul (keys, mask)
     }"""
