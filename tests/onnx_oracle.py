@@ -54,6 +54,7 @@ def compare(model, dims, data=("ones", "random data"), points=None):
     """
     followed = shapesmt.from_onnx(model, dims)._onnx
     spec, tally, wrong = followed.constraints, Counter(), []
+    del spec.requirements[followed.node_requirements :]  # it runs without the shapes that the file stores
     runner = Runner(runnable(followed.loaded, spec.tensors))
     box = itertools.product(*(range(low, high + 1) for low, high in dims.values()))
     for sizes in points or (dict(zip(dims, each, strict=True)) for each in box):

@@ -154,6 +154,20 @@ def test_a_wrong_claim_hides_no_failure_and_is_shown_beside_the_real_shape():
     failure, claim = report.result.findings
     assert failure.counterexample["seq"] == 17
     assert claim.replay.error == "float32[1, 1, 8]"
+    assert "the nodes themselves work where seq <= 16" in report.result.notes[-1].text
+
+
+@pytest.mark.parametrize(("limit", "valid"), [(8, "True"), (5, "n not in (6, 7)")])
+def test_a_claim_in_a_branch_counts_only_where_that_runs(limit, valid):
+    graph = f"""g (float[n] x) => (y)
+    <int64 limit = {{{limit}}}, int64[1] from = {{8}}, int64[1] to = {{1000}}> {{
+      count = Size (x)
+      long = Greater (count, limit)
+      y = If (long) <
+        then_branch = a () => (float["n - 8"] tail) {{ tail = Slice (x, from, to) }},
+        else_branch = b () => (float[n] whole) {{ whole = Identity (x) }}>
+    }}"""
+    assert by_rules(model_of(graph), {"n": (1, 99)}).valid == valid
 
 
 def test_local_functions_nest_and_pass_attributes_on():

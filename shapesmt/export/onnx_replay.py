@@ -49,8 +49,23 @@ class _Replays:
                 if result.verdict == "proved":
                     return self._tried(result)
                 if not (gaps := self._doubts(result)):
+                    result.notes += self._apart_from_claims(result)
                     return result
             self._constraints = replace(self._constraints, gaps=[*self._constraints.gaps, *gaps])
+
+    def _apart_from_claims(self, result: Result) -> list[Remark]:
+        """onnxruntime often runs a model whose stored shapes are wrong."""
+        spec, claims = self._constraints, self._followed.claims
+        if not any(finding.requirement in claims for finding in result.findings):
+            return []
+        nodes = check(
+            replace(spec, requirements=[r for r in spec.requirements if r not in claims]), self._solver
+        )
+        where = {"True": "at every declared size", "False": "at no size"}.get(
+            nodes.valid or "", f"where {nodes.valid}"
+        )
+        said = f"the nodes themselves work {where}; " * (nodes.valid is not None)
+        return [Remark(f"{said}`shapesmt shapes --write` saves a copy with the right shapes")]
 
     def _trial(self, sizes: Sizes, wanted: str, node: str = "", *, varies_data: bool = True) -> Trial | None:
         spec = self._constraints

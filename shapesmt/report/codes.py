@@ -10,6 +10,7 @@ from shapesmt.spec.constraints import Message, Requirement
 # Rules word alike what fails alike. The first pattern that a message's own words fit decides.
 _FAILURES = {
     "guard-broken": r"^the guard `|^the program(?: rejects| expects|'s run-time)",
+    "stored-shape": r"^the file says that",
     "model-raises": r"^the model raises|^no data can pass",
     "assertion": r"^the (?:assertion|claim) |^\S+ requires |^`.*` is not ",
     "broadcast": r"cannot broadcast",

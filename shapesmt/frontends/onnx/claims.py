@@ -30,8 +30,13 @@ class Claims:
         seen: set[object] = set()
         self._sizes |= self._inputs_sizes
         for path, graph, values in self._builder.visits:
-            for value, x in values.items():
-                if value is None or (value.type is None and value.shape is None) or value.producer() is None:
+            for value, x in values.items():  # the main graph's also has those of its subgraphs
+                if (
+                    value is None
+                    or (value.type is None and value.shape is None)
+                    or value.graph is not graph
+                    or value.producer() is None
+                ):
                     continue
                 stored = None if value.shape is None else tuple(axes_of(value))
                 for condition, arm in x.arms if type(x) is Cases else ((True, x),):

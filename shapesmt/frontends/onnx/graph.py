@@ -136,9 +136,7 @@ class Evaluator:
                 results[key] = found
             builder.settle()
         if scope.attributes is None:
-            builder.visits.append(
-                (builder.path, graph, dict(values) if self._depth == 0 else self._own(graph))
-            )
+            builder.visits.append((builder.path, graph, self._own(graph) if self._depth else values))
         try:
             return [values[value] for value in graph.outputs]
         except KeyError as error:
