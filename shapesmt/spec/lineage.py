@@ -35,13 +35,19 @@ class Lineage:
         place: Callable[[], Origin],
     ) -> None:
         """An op that keeps a shape is no step: its result stands for the first source of that shape."""
+        steps = self._steps
         for x in results:
-            if x not in self._steps and x not in sources:
-                alike = (
-                    s for s in sources if s.ndim == x.ndim and all(map(same, s.shape, x.shape, strict=True))
-                )
-                source = next(alike, None)
-                self._steps[x] = Step(op, sources, place()) if source is None else self.first_of(source)
+            if x in steps or x in sources:
+                continue
+            shape = x.shape
+            for source in sources:
+                if source.shape is shape or (
+                    len(source.shape) == len(shape) and all(map(same, source.shape, shape, strict=True))
+                ):
+                    steps[x] = self.first_of(source)
+                    break
+            else:
+                steps[x] = Step(op, sources, place())
 
     def first_of(self, x: TensorType) -> TensorType:
         """The tensor from which `x` has its shape unchanged."""

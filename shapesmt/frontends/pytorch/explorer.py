@@ -117,9 +117,11 @@ class Explorer(Builder):
 
     def here(self) -> Origin:
         """As `place`, but it stops at the first frame that fits, and reads no source."""
-        for frame, line in self._stack():
+        frame: FrameType | None = sys._getframe(1)
+        while frame is not None and frame is not self.outermost:
             if owner_of(file := frame.f_code.co_filename) != "library":
-                return Origin(self._shown_path(file), line)
+                return Origin(self._shown_path(file), frame.f_lineno)
+            frame = frame.f_back
         return Origin(self.constraints.file)
 
     def _locate(self, stack: Stack | None = None) -> str:
