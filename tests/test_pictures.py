@@ -4,7 +4,7 @@ import random
 import re
 
 import pytest
-from brute_force import condition, grid, value
+from brute_force import condition, value
 
 import shapesmt
 from shapesmt.report.states import picture_of
@@ -35,7 +35,11 @@ def test_every_cell_agrees_with_python():
             )
 
         picture, cells = picture_of(report), strip_in(report)
-        cells += [(point, picture.state(point)) for point in grid(dict.fromkeys("ab", range(1, 15)))]
+        cells += [
+            ({"a": a, "b": b}, state)
+            for b in range(1, 15)
+            for a, state in enumerate(picture.along("a", {"b": b}, range(1, 15)).states, 1)
+        ]
         assert [state for _, state in cells] == [truth(point) for point, _ in cells], claim
         strips += bool(strip_in(report))
     assert strips >= 10
@@ -45,6 +49,7 @@ def test_every_cell_agrees_with_python():
     ("lines", "boundary"),
     [
         ("dim n\nassert n <= 10**12", 10**12 + 1),
+        ("dim n in 0..\nassert n < 2**62", 2**62),
         ("dim n in 1..100000\nassert n >= 70000", 70000),
         ("dim n in 1..9000\nassume n % 64 == 0\nassert n <= 4096", 4160),
     ],
@@ -60,6 +65,11 @@ def test_what_is_left_open_is_not_drawn_as_working():
     text = "dim n in 1..9\ntensor x: [n]\nassert n != 2\nif n > 6:\n    y = x.to_sparse()\n"
     states = [state for _, state in strip_in(shapesmt.Spec.from_text(text).check())]
     assert states == ["works", "crashes", *["works"] * 4, *["unknown"] * 3]
+
+
+def test_a_size_that_no_data_suits_is_not_declared():
+    text = "dim n in 1..6\ntensor x: [n]\ny = x.nonzero()\nassume y.shape[0] >= 3\nassert n > 4"
+    assert "n=3 xx.. 6" in str(shapesmt.Spec.from_text(text).check())
 
 
 def test_a_choice_is_drawn_by_its_labels():

@@ -7,7 +7,12 @@ from shapesmt.analysis import notes
 from shapesmt.analysis.conflict import ConflictSearch, Statement, declarations, statements
 from shapesmt.analysis.describe import Describer
 from shapesmt.analysis.failures import Failures
-from shapesmt.analysis.outcomes import all_for_every_outcome, for_every_outcome, sizes_before_data
+from shapesmt.analysis.outcomes import (
+    all_for_every_outcome,
+    for_every_outcome,
+    sizes_before_data,
+    sizes_with_data,
+)
 from shapesmt.analysis.region import Region
 from shapesmt.analysis.result import Basis, Progression, Redeclaration, Remark, Result
 from shapesmt.errors import LimitError
@@ -63,9 +68,10 @@ class _Check:
 
     def _judge(self) -> None:
         result, failures = self._result, self._failures
-        result.declared, result.binding = self._declared.formulas, failures.binding
         failures.search(result)
         result.basis = Basis(failures.binding, self._constraints.gaps)
+        result.declared = self._declared.formulas
+        result.with_data = sizes_with_data(self._constraints, self._solver)
         open_gaps = failures.open_gaps(result)
         if not result.findings and not result.undecided:
             result.verdict = "proved"
@@ -167,4 +173,5 @@ class _Check:
             for note, finding in notes.size_zero(constraints, works, self._solver):
                 self._result.noted_failures[note] = finding
                 found.append(note)
-        found += notes.sizes_without_data(constraints, self._solver)
+        if (with_data := self._result.with_data) is not None:
+            found += notes.sizes_without_data(constraints, with_data, self._solver)

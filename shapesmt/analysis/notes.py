@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from shapesmt.analysis.failures import Failures, at
-from shapesmt.analysis.outcomes import for_every_outcome, mentions_outcome, sizes_before_data
+from shapesmt.analysis.outcomes import mentions_outcome, sizes_before_data
 from shapesmt.analysis.region import Region
 from shapesmt.analysis.result import Finding, Remark, Result, filled, sizes_text
 from shapesmt.errors import Origin
 from shapesmt.smt import Solver, Undecided
 from shapesmt.spec.constraints import Constraints, DimDeclaration, Extent
-from shapesmt.terms import Bool, Facts, Formula, all_of, any_of, maximum, negate, substitute, term_of
+from shapesmt.terms import Bool, Facts, Formula, any_of, maximum, negate, substitute, term_of
 
 _MAX_HAZARDS = 8
 _EXACT_DOUBLES = 2**52
@@ -40,19 +40,17 @@ def rounded_doubles(findings: list[Finding], conditions: list[Bool]) -> Iterator
             return
 
 
-def sizes_without_data(constraints: Constraints, solver: Solver) -> Iterator[Remark]:
-    assumed = [a for a in constraints.assumptions if mentions_outcome(a.condition)]
-    if not assumed:
+def sizes_without_data(constraints: Constraints, with_data: Bool, solver: Solver) -> Iterator[Remark]:
+    if with_data is True:
         return
-    sizes, impossible = sizes_before_data(constraints, solver), negate(all_of(a.condition for a in assumed))
     try:
-        point = sizes.smallest(for_every_outcome(impossible, constraints, sizes, quick=True))
+        point = sizes_before_data(constraints, solver).smallest(negate(with_data))
     except Undecided:
         return
     if point:
         where = sizes_text(at(constraints, point)[0])
         text = f"no data satisfies this at {where}, so sizes like that are not declared, and not checked"
-        yield Remark(text, assumed[0].origin)
+        yield Remark(text, next(a.origin for a in constraints.assumptions if mentions_outcome(a.condition)))
 
 
 def size_zero(constraints: Constraints, works: Bool, solver: Solver) -> Iterator[tuple[Remark, Finding]]:

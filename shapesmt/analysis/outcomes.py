@@ -1,6 +1,7 @@
 """Removing data-dependent sizes from a formula that must hold whatever the data is."""
 
 from shapesmt.analysis.region import Region
+from shapesmt.errors import LimitError
 from shapesmt.smt import Solver, Undecided
 from shapesmt.spec.constraints import Constraints, Outcome
 from shapesmt.terms import (
@@ -33,6 +34,18 @@ def sizes_before_data(constraints: Constraints, solver: Solver) -> Region:
     ranges = [dim.condition for dim in constraints.dims.values()]
     assumed = [a.condition for a in constraints.assumptions if not mentions_outcome(a.condition)]
     return Region(solver, [*ranges, *assumed, *(outcome.condition for outcome in constraints.outcomes)])
+
+
+def sizes_with_data(constraints: Constraints, solver: Solver) -> Bool | None:
+    """Where some outcome satisfies the assumptions about outcomes; None if that is not found quickly."""
+    assumed = all_of(a.condition for a in constraints.assumptions if mentions_outcome(a.condition))
+    if assumed is True:
+        return True
+    try:
+        sizes = sizes_before_data(constraints, solver)
+        return negate(for_every_outcome(negate(assumed), constraints, sizes, quick=True))
+    except Undecided, LimitError:
+        return None
 
 
 def for_every_outcome(formula: Bool, constraints: Constraints, sizes: Region, *, quick: bool = False) -> Bool:

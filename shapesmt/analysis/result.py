@@ -121,10 +121,10 @@ class Result:
     noted_failures: dict[Remark, Finding] = field(default_factory=dict)
     # The sizes at which a proved model was run for real.
     ran_at: Sizes | None = None
-    # For a picture: where sizes are declared, conditions that are false only where they fail, and
-    # where they work even if `works` is not known.
+    # For a picture: where sizes are declared, where some data suits the assumptions (None if that is not
+    # known), and where they work even if `works` is not known.
     declared: list[Bool] = field(default_factory=list)
-    binding: list[tuple[Requirement, Bool]] = field(default_factory=list)
+    with_data: Bool | None = None
     surely_works: Bool = False
     requirements: int = 0
     requirements_held: int = 0

@@ -10,8 +10,9 @@ from typing import Literal, NamedTuple
 
 from shapesmt.analysis.result import Labelled, Sizes
 from shapesmt.errors import LimitError, Origin
+from shapesmt.report.first_false import FirstFalse
 from shapesmt.spec.constraints import DimDeclaration
-from shapesmt.terms import MAX_SIZE, Bool, Evaluator, Formula, conjuncts, variables_of
+from shapesmt.terms import MAX_SIZE, Bool, Formula, conjuncts, variables_of
 from shapesmt.terms.evaluation import compile_test
 
 State = Literal["works", "crashes", "rejected", "unserved", "unknown", "undeclared"]
@@ -82,30 +83,17 @@ class Picture:
     words: Mapping[State, str] = field(default_factory=WORDS.copy)
     caption: str = ""
 
-    def _test(self, formulas: Sequence[Bool]) -> Callable[[Sequence[int]], bool]:
-        parts = [part for formula in formulas for part in conjuncts(formula)]
-        if any(part is False for part in parts):
-            return lambda _: False
-        variables = [dim.var for dim in self.dims.values()]
-        return compile_test([part for part in parts if isinstance(part, Formula)], variables)
+    @cached_property
+    def _states(self) -> FirstFalse[State]:
+        return FirstFalse(self.layers, "works", "unknown")
 
     @cached_property
-    def _tests(self) -> list[tuple[State, Callable[[Sequence[int]], bool]]]:
-        return [(layer.state, self._test(layer.unless)) for layer in self.layers]
+    def _places(self) -> FirstFalse[Origin | None]:
+        return FirstFalse([(origin, [condition]) for origin, condition in self.culprits], None, None)
 
-    def state(self, sizes: Sizes) -> State:
-        values = [sizes[name] for name in self.dims]
-        try:
-            return next((state for state, holds in self._tests if not holds(values)), "works")
-        except LimitError:
-            return "unknown"
-
-    def culprit(self, sizes: Sizes) -> Origin | None:
-        value = Evaluator({dim.var: sizes[name] for name, dim in self.dims.items()})
-        try:
-            return next((origin for origin, condition in self.culprits if not value(condition)), None)
-        except LimitError:
-            return None
+    def places(self, strip: Strip) -> list[Origin | None]:
+        """The line that fails at each of its sizes."""
+        return self._places.along(strip.dim, strip.base, strip.sizes)
 
     def labelled(self, sizes: Sizes) -> Sizes:
         return {name: Labelled.of(self.dims[name], size) for name, size in sizes.items()}
@@ -160,7 +148,7 @@ class Picture:
 
     def along(self, name: str, base: Sizes, sizes: Sequence[int]) -> Strip:
         others = {other: size for other, size in base.items() if other != name}
-        return Strip(name, others, sizes, [self.state(others | {name: size}) for size in sizes])
+        return Strip(name, others, sizes, self._states.along(name, others, sizes))
 
     def _strips(self, names: list[str], length: int) -> Iterator[Strip]:
         for base in self._bases:

@@ -6,6 +6,7 @@ from itertools import batched, combinations, groupby
 from math import ceil
 
 from shapesmt.analysis.result import Sizes, sizes_text
+from shapesmt.errors import Origin
 from shapesmt.report.escaping import Html, html
 from shapesmt.report.page import clipped, place_text
 from shapesmt.report.picture import WORDS, Map, Picture, State, Strip, interest
@@ -73,13 +74,17 @@ class _Drawing:
         picture, name, runs = self._picture, strip.dim, list[Html]()
         self._states.update(strip.states)
 
-        def kind(cell: tuple[int, State]) -> tuple[State, str, bool]:
-            sizes, state = strip.base | {name: cell[0]}, cell[1]
-            origin = picture.culprit(sizes) if state in ("crashes", "rejected") else None
-            return state, f" at {place_text(origin)}" * bool(origin), sizes == picture.focus
+        focus = picture.focus or {}
+        focus_size = focus.get(name) if strip.base.items() <= focus.items() else None
 
-        for (state, place, is_focus), cells in groupby(zip(strip.sizes, strip.states, strict=True), kind):
-            sizes = [size for size, _ in cells]
+        def kind(cell: tuple[int, State, Origin | None]) -> tuple[State, str, bool]:
+            size, state, origin = cell
+            is_named = origin and state in ("crashes", "rejected")
+            return state, f" at {place_text(origin)}" if is_named else "", size == focus_size
+
+        row = zip(strip.sizes, strip.states, picture.places(strip), strict=True)
+        for (state, place, is_focus), cells in groupby(row, kind):
+            sizes = [size for size, *_ in cells]
             where = ", ".join([self._span(name, sizes), *[self._text(shown)] * bool(shown)])
             title, classes = f"{where}: {picture.words[state]}{place}", state + " focus" * is_focus
             runs.append(html(t'<i class="{classes}" style="--n:{len(sizes)}" title="{title}"></i>'))

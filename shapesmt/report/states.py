@@ -23,7 +23,7 @@ def picture_of(report: Report) -> Picture | None:
     result, export = report.result, report.model_export
     if report.comparison:
         return _comparison(report, report.comparison.formulas)
-    if not report.dims or not result.declared or (report.log and not report.log.guards):
+    if result.basis is None or result.with_data is None or (report.log and not report.log.guards):
         return None
     variables = {dim.var for dim in report.dims.values()}
 
@@ -32,10 +32,12 @@ def picture_of(report: Report) -> Picture | None:
         return [part for part in parts if variables.issuperset(variables_of(part))]
 
     certain = [
-        (r, condition) for r, condition in result.binding if variables.issuperset(variables_of(condition))
+        (r, condition)
+        for r, condition in result.basis.binding
+        if variables.issuperset(variables_of(condition))
     ]
     passes = [condition for _, condition in certain] if result.works is None else [result.works]
-    layers = [Layer("undeclared", over_dims(result.declared))]
+    layers = [Layer("undeclared", over_dims([*result.declared, result.with_data]))]
     if report.language == "log":
         layers.append(Layer("rejected", passes))
     else:
