@@ -47,7 +47,7 @@ def _types(spec, name, value):
     return {(tuple(map(value, x.shape)), x.dtype) for path, x in arms if value(path)}
 
 
-def compare(model, dims, data=("ones", "random data"), points=None):
+def compare(model, dims, data=("ones", "random data"), points=None, runs_unknown=True):
     """Counts the sizes in the box `dims` by outcome, and lists each disagreement.
 
     Where onnxruntime runs, every value of the main graph must have the predicted shape and dtype.
@@ -62,6 +62,9 @@ def compare(model, dims, data=("ones", "random data"), points=None):
         outcomes = [_outcome(spec, value) for value in values]
         working = [value for value, outcome in zip(values, outcomes, strict=True) if outcome == "works"]
         predicted = outcomes[0] if len(set(outcomes)) == 1 else "depends on data"
+        if predicted == "unknown" and not runs_unknown:  # onnxruntime may crash there
+            tally[predicted] += 1
+            continue
         for kind in data:
             run = runner.run(
                 {name: feed.filled(kind) for name, feed in feeds_at(followed, values[0]).items()}

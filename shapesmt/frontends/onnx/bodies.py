@@ -63,5 +63,9 @@ def _body(node: ir.Node, version: int, types: list[bytes], attributes: dict[str,
         unknown("there is no rule for {op}")
     body = onnx.FunctionProto.FromString(data)
     body.ClearField("attribute")
+    # A body lists even the optional outputs that it does not compute.
+    made = {name for each in body.node for name in each.output}
+    while body.output[-1] not in made:
+        body.output.pop()
     body.attribute_proto.extend(a.default_value for a in schema.attributes.values() if a.default_value.name)
     return ir.serde.deserialize_function(body)

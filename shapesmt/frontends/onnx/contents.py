@@ -250,6 +250,14 @@ def check_indices(x: Tensor, size: Int, *, wraps: bool = True, unused: Bool = Fa
         indices.check_indices(twin(x), size, wraps=wraps, unused=unused)
 
 
+def check_lengths(x: Tensor, least: Int, most: Int, name: str) -> None:
+    """Like `check_indices`, for integers that are not positions on an axis."""
+    if x.items is None:
+        indices.check_range(twin(x), least, most, name)
+    for item in x.items or ():
+        require(within(item, least, most), "{op} needs {} from {} to {}, got {}", name, least, most, item)
+
+
 def span_of(x: Tensor) -> Span:
     """Bounds on a tensor of floats."""
     if x.items and all(isinstance(item, float) and isfinite(item) for item in x.items):

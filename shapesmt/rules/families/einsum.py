@@ -72,13 +72,8 @@ def _labels(term: str, spare: int) -> list[str]:
     return [*before, *map(str, range(-spare if ellipsis else 0, 0)), *after]
 
 
-def _has_one_operand(*args: object) -> bool:
-    return len(list(tensors_in(args))) == 1
-
-
-@rule(is_view=_has_one_operand)
-def einsum(equation: str, /, *inputs: TensorType | Sequence[TensorType]) -> TensorType:
-    tensors = spread(inputs)
+def _labelled(equation: str, tensors: Sequence[TensorType]) -> tuple[list[_Operand], dict[str, Int], list[str]]:
+    """The operands, the size of each label, and the labels of the output."""
     left, arrow, right = equation.replace(" ", "").partition("->")
     terms = left.split(",")
     is_split = re.search(r"- +>|\. +\.", equation)
@@ -96,6 +91,22 @@ def einsum(equation: str, /, *inputs: TensorType | Sequence[TensorType]) -> Tens
         )
     output = _labels(right, sum(not label.isalpha() for label in sizes))
     require(len(set(output)) == len(output) and set(output) <= set(sizes), "{op} cannot output {}", right)
+    return operands, sizes, output
+
+
+def einsum_shape(equation: str, shapes: Sequence[Shape]) -> Shape:
+    _, sizes, output = _labelled(equation, [TensorType(shape, "float32") for shape in shapes])
+    return tuple(sizes[label] for label in output)
+
+
+def _has_one_operand(*args: object) -> bool:
+    return len(list(tensors_in(args))) == 1
+
+
+@rule(is_view=_has_one_operand)
+def einsum(equation: str, /, *inputs: TensorType | Sequence[TensorType]) -> TensorType:
+    tensors = spread(inputs)
+    operands, sizes, output = _labelled(equation, tensors)
     summed = [label for label in sizes if label not in output]
     shape = tuple(sizes[label] for label in output)
     if len(operands) == 1:

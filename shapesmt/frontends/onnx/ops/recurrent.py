@@ -1,8 +1,11 @@
-"""RNN, GRU and LSTM."""
+"""RNN, GRU and LSTM, and the reversal of padded sequences."""
 
-from shapesmt.frontends.onnx.arguments import needs_rank, needs_shape
+from shapesmt.frontends.onnx.arguments import needs_rank, needs_rank_from, needs_shape
+from shapesmt.frontends.onnx.contents import as_torch, check_lengths
+from shapesmt.frontends.onnx.leniency import erratic_if_empty, is_empty, unchecked, unchecked_shape, unsupported
 from shapesmt.frontends.onnx.registry import op
-from shapesmt.frontends.onnx.values import Tensor, like
+from shapesmt.frontends.onnx.values import Tensor, forgotten, like
+from shapesmt.spec.tracing import may_fail_if, require
 
 
 def _recurrent(name: str, gates: int) -> None:
@@ -18,6 +21,10 @@ def _recurrent(name: str, gates: int) -> None:
     ) -> tuple[Tensor, ...]:
         needs_rank(x, 3)
         needs_rank(recurrence, 3, name="R")
+        require(direction in ("forward", "reverse", "bidirectional"), "{op} has no direction {}", direction)
+        unsupported(hidden_size is None, "a node without hidden_size")
+        unsupported(layout != 0, "layout 1")
+        erratic_if_empty(*x.shape)
         bias, lengths, first, first_cell, peepholes = others + (None,) * (5 - len(others))
         steps, batch = x.shape[1::-1] if layout else x.shape[:2]
         ways, hidden = 2 if direction == "bidirectional" else 1, hidden_size or recurrence.shape[2]
@@ -29,6 +36,8 @@ def _recurrent(name: str, gates: int) -> None:
         needs_shape(first, state, "initial_h")
         needs_shape(first_cell, state, "initial_c")
         needs_shape(peepholes, (ways, 3 * hidden), "P")
+        if lengths is not None:
+            check_lengths(lengths, 0, steps, "sequence_lens")
         every = (batch, steps, ways, hidden) if layout else (steps, ways, batch, hidden)
         return like(x, every), like(x, state), like(x, state)
 
@@ -36,3 +45,12 @@ def _recurrent(name: str, gates: int) -> None:
 _recurrent("RNN", 1)
 _recurrent("GRU", 3)
 _recurrent("LSTM", 4)
+
+
+@op("ReverseSequence")
+def reverse_sequence(x: Tensor, lengths: Tensor, *, batch_axis: int = 1, time_axis: int = 0) -> Tensor:
+    needs_rank_from(x, 2)
+    require({batch_axis, time_axis} == {0, 1}, "{op} needs batch_axis and time_axis to be 0 and 1")
+    needs_shape(lengths, (x.shape[batch_axis],), "sequence_lens")
+    check_lengths(lengths, 0, x.shape[time_axis], "sequence_lens")
+    return Tensor(x.shape, x.dtype, holds=as_torch("among"), span=x.span)

@@ -1,15 +1,24 @@
-"""Resize and Upsample."""
+"""Resizing, resampling and decoding images."""
 
 from collections.abc import Sequence
 
 from shapesmt.frontends.onnx import floats
-from shapesmt.frontends.onnx.arguments import axes_in
+from shapesmt.frontends.onnx.arguments import axes_in, needs_rank, needs_rank_from, needs_shape
 from shapesmt.frontends.onnx.contents import any_size, elements, integers
+from shapesmt.frontends.onnx.leniency import erratic_if_empty, is_empty, unchecked, unchecked_shape, unsupported
 from shapesmt.frontends.onnx.registry import op
 from shapesmt.frontends.onnx.values import Tensor, like
 from shapesmt.rules.arguments import at_least
-from shapesmt.spec.tracing import may_fail_if, require, simplified, unknown
-from shapesmt.terms import Int, same
+from shapesmt.spec.tensor import Shape
+from shapesmt.spec.tracing import branch, may_fail_if, require, simplified, unknown, unknown_if
+from shapesmt.terms import Bool, Int, all_of, any_of, both, either, negate, same, select
+
+_POLICIES = ("stretch", "not_larger", "not_smaller")
+# The axes that onnxruntime can interpolate, by mode and rank. Any other must keep its size.
+_INTERPOLATED = {
+    "linear": {2: [(0, 1)], 3: [(0, 1, 2)], 4: [(2, 3), (1, 2)], 5: [(2, 3, 4)]},
+    "cubic": {2: [(0, 1)], 4: [(2, 3), (1, 2)]},
+}
 
 
 def _scaled(size: Int, scale: floats.Number) -> Int:
@@ -26,31 +35,106 @@ def _scaled(size: Int, scale: floats.Number) -> Int:
 
 
 def _is_given(x: Tensor | None) -> bool:
-    return x is not None and not same(x.numel(), 0)
+    return x is not None and not branch(is_empty(*x.shape))
+
+
+def _in_proportion(old: Shape, wanted: Shape, policy: str) -> Shape:
+    """Every axis is scaled as the one that grows least, or most, and then rounded."""
+    erratic_if_empty(*old, *wanted)
+    top, bottom = wanted[0], old[0]
+    for new, size in zip(wanted[1:], old[1:], strict=True):
+        if branch(new * bottom < top * size if policy == "not_larger" else new * bottom > top * size):
+            top, bottom = new, size
+    return tuple(top if same(size, bottom) else _rounded(size, top, bottom) for size in old)
+
+
+def _rounded(size: Int, top: Int, bottom: Int) -> Int:
+    """`round(size * (top / bottom))`, computed in float32."""
+    if isinstance(size, int) and isinstance(top, int) and isinstance(bottom, int):
+        scale = floats.combined("/", float(top), float(bottom), "float32")
+        exact = floats.combined("*", scale, float(size), "float32")
+        assert isinstance(exact, float)
+        return int(exact + 0.5)
+    twice = 2 * size * top + bottom
+    unknown_if(size * top >= 2**22, "{op} takes a size through a float of 24 bits, which may round it")
+    # Only an exact half is near enough to a boundary for the float's error to decide.
+    return any_size((twice - 1) // (2 * bottom), twice // (2 * bottom))
 
 
 @op("Resize Upsample")
 def resize(
     x: Tensor,
     *inputs: Tensor | None,
+    antialias: int = 0,
     axes: Sequence[int] = (),
+    coordinate_transformation_mode: str = "",
     keep_aspect_ratio_policy: str = "stretch",
+    mode: str = "nearest",
     scales: Sequence[floats.Number] = (),
     version: int,
 ) -> Tensor:
-    factors, wanted, *_ = (*inputs[version >= 11 :], None, None)
+    needs_rank_from(x, 1)
+    require(mode in ("nearest", "linear", "cubic"), "{op} has no mode {}", mode)
+    require(keep_aspect_ratio_policy in _POLICIES, "{op} has no policy {}", keep_aspect_ratio_policy)
+    region, factors, wanted, *_ = (*[None] * (version < 11), *inputs, None, None, None)
     chosen, shape = axes_in(axes or range(x.ndim), x.ndim), list(x.shape)
+    old = tuple(shape[i] for i in chosen)
+    if coordinate_transformation_mode == "tf_crop_and_resize":
+        unchecked(region is not None and region.numel() == 2 * len(chosen), "a start and an end for each axis")
     require(_is_given(wanted) != (_is_given(factors) or bool(scales)), "{op} needs either scales or sizes")
     if wanted is not None and _is_given(wanted):
         sizes = integers(wanted, "sizes")
+        require(len(sizes) == len(chosen), "{op} needs {} sizes, got {}", len(chosen), sizes)
         at_least(0, "each size", *sizes)
         if keep_aspect_ratio_policy != "stretch":
-            unknown("{op} has no rule for keeping the aspect ratio")
+            sizes = _in_proportion(old, sizes, keep_aspect_ratio_policy)
+        for size, new in zip(old, sizes, strict=True):
+            require(both(either(size != 0, new == 0), either(size == 0, new != 0)), "{op} cannot turn an axis of size {} into one of size {}", size, new)
+        changes = [size != new for size, new in zip(old, sizes, strict=True)]
     else:
         scales = scales if factors is None else elements(factors, "scales")
-        sizes = tuple(_scaled(shape[i], scale) for i, scale in zip(chosen, scales, strict=False))
         require(len(scales) == len(chosen), "{op} needs {} scales, got {}", len(chosen), len(scales))
-    require(len(sizes) == len(chosen), "{op} needs {} sizes, got {}", len(chosen), sizes)
+        if version < 10:
+            at_least(1, "each scale", *(scale for scale in scales if isinstance(scale, float)))  # type: ignore[arg-type]
+        sizes = tuple(map(_scaled, old, scales))
+        changes = [isinstance(scale, float) and scale != 1 for scale in scales]
+    if mode != "nearest":
+        _check_interpolated(x, mode, dict(zip(chosen, changes, strict=True)))
     for i, size in zip(chosen, sizes, strict=True):
         shape[i] = size
     return like(x, shape)
+
+
+def _check_interpolated(x: Tensor, mode: str, changes: dict[int, Bool]) -> None:
+    options = _INTERPOLATED[mode].get(x.ndim, ())
+    fits = any_of(all_of(negate(changes[i]) for i in changes if i not in free) for free in options)
+    require(fits, "onnxruntime's {op} cannot resize these axes of {} in {} mode", x.shape, mode)
+
+
+@op("GridSample")
+def grid_sample(x: Tensor, grid: Tensor, *, mode: str = "linear") -> Tensor:
+    needs_rank_from(x, 3)
+    needs_rank(grid, x.ndim, name="a grid")
+    needs_shape(grid, (x.shape[0], *grid.shape[1:-1], x.ndim - 2), "a grid")
+    is_usual = x.ndim == 4 or (x.ndim == 5 and "cubic" not in mode)
+    unsupported(not is_usual, "all but two spatial axes, or three unless it is cubic")
+    is_unread = is_empty(*x.shape[:2], *grid.shape[1:-1])
+    require(either(negate(is_empty(*x.shape[2:])), is_unread), "{op} cannot sample the empty {}", x.shape)
+    return like(x, (*x.shape[:2], *grid.shape[1:-1]))
+
+
+@op("AffineGrid")
+def affine_grid(theta: Tensor, given: Tensor) -> Tensor:
+    shape = integers(given, "size")
+    require(len(shape) in (4, 5), "{op} needs 4 or 5 sizes, got {}", shape)
+    batch, _, *sizes = shape
+    at_least(1, "each spatial size", *sizes)
+    needs_shape(theta, (batch, len(sizes), len(sizes) + 1), "theta")
+    return like(theta, (batch, *sizes, len(sizes)))
+
+
+@op("ImageDecoder")
+def decode_image(data: Tensor, *, pixel_format: str = "RGB") -> Tensor:
+    needs_rank(data, 1)
+    require(pixel_format in ("RGB", "BGR", "Grayscale"), "{op} has no pixel_format {}", pixel_format)
+    return Tensor((any_size(), any_size(), 1 if pixel_format == "Grayscale" else 3), "uint8")

@@ -1,0 +1,32 @@
+"""Where onnxruntime checks less than ONNX asks for, does less, or is erratic."""
+
+from collections.abc import Sequence
+
+from shapesmt.frontends.onnx.values import Tensor
+from shapesmt.spec.tensor import equal_shapes
+from shapesmt.spec.tracing import may_fail_if, simplified, unknown_if
+from shapesmt.terms import Bool, Int, any_of, negate
+
+
+def unchecked(condition: Bool, what: str) -> None:
+    """ONNX demands this. Without it, onnxruntime may fail, compute nonsense or read out of bounds."""
+    if condition is not True:
+        unknown_if(negate(simplified(condition)), f"{{op}} needs {what}, which onnxruntime does not always check")
+
+
+def unchecked_shape(x: Tensor | None, shape: Sequence[Int], name: str) -> None:
+    if x is not None:
+        unchecked(equal_shapes(x.shape, shape), f"{name} that fits its other inputs")
+
+
+def unsupported(condition: Bool, what: str) -> None:
+    """ONNX allows this and defines the result, so another runtime may run it."""
+    may_fail_if(condition, f"onnxruntime's {{op}} on the CPU may refuse {what}")
+
+
+def is_empty(*sizes: Int) -> Bool:
+    return simplified(any_of(size == 0 for size in sizes))
+
+
+def erratic_if_empty(*sizes: Int) -> None:
+    unknown_if(is_empty(*sizes), "onnxruntime's {op} is erratic on empty tensors")
