@@ -36,7 +36,11 @@ def prepared(case):
     for output in graph.output:
         output.type.tensor_type.ClearField("shape")
     for declared, given in zip(graph.input, map(_array, inputs), strict=False):
-        if isinstance(given, np.ndarray | np.generic) and given.dtype.kind in "iu" and given.size <= _MOST_STORED:
+        if (
+            isinstance(given, np.ndarray | np.generic)
+            and given.dtype.kind in "iu"
+            and given.size <= _MOST_STORED
+        ):
             graph.initializer.append(onnx.numpy_helper.from_array(np.asarray(given), declared.name))
     return model, [np.shape(_array(output)) for output in outputs]
 
@@ -51,7 +55,9 @@ def by_shapesmt(model):
     shapes = []
     for output in model.graph.output:
         cases = spec.tensors.get(output.name)
-        found = {tuple(n if type(n) is int else None for n in x.shape) for _, x in (cases.arms if cases else ())}
+        found = {
+            tuple(n if type(n) is int else None for n in x.shape) for _, x in (cases.arms if cases else ())
+        }
         shapes.append(found.pop() if len(found) == 1 and not cases.is_partial else None)
         for _, x in cases.arms if cases else ():
             if CODES[x.dtype] != output.type.tensor_type.elem_type:
@@ -112,7 +118,9 @@ def main():
                 if tool == "shapesmt" and (outcome == "wrong" or (outcome == "partial" and options.partial)):
                     print(f"{outcome} {case.name}: {found}, expected {ready[1]}", flush=True)
     for tool, tally in tallies.items():
-        counts = ", ".join(f"{tally[outcome]} {outcome}" for outcome in ("right", "partial", "wrong", "error"))
+        counts = ", ".join(
+            f"{tally[outcome]} {outcome}" for outcome in ("right", "partial", "wrong", "error")
+        )
         print(f"{tool}: of {tally.total()} cases, {counts}")
     return bool(tallies["shapesmt"]["wrong"])
 

@@ -7,7 +7,6 @@ from . import fused, standard  # noqa: F401
 from .nodes import trial
 
 
-
 def compared(op, seed, on_point=lambda point: None):
     """The tally of outcomes, and the disagreements."""
     model, points = trial(op, seed)
@@ -18,4 +17,6 @@ def compared(op, seed, on_point=lambda point: None):
 
 def described(op, seed):
     model = trial(op, seed).model
-    return f"seed {seed}, opset {model.opset_import[0].version}: " + " ".join(onnx.printer.to_text(model.graph).split())
+    return f"seed {seed}, opset {model.opset_import[0].version}: " + " ".join(
+        onnx.printer.to_text(model.graph).split()
+    )

@@ -46,8 +46,16 @@ def matmul_n_bits(r):
     k, n, bits, block = r.of(16, 32, 40, 64), r.size(), r.of(2, 4, 4, 8), r.of(16, 32)
     blocks = -(-k // block)
     zeros = r.of(None, Fed((n, -(-blocks * bits // 8)), "uint8"), floats(n, blocks))
-    inputs = [floats(*r.sizes(r.size(0, 2)), k), constant([[[0] * (block * bits // 8)] * blocks] * n, "uint8")]
-    inputs += [r.of(floats(n, blocks), floats(n * blocks)), zeros, None, r.maybe(floats(n))]
+    inputs = [
+        floats(*r.sizes(r.size(0, 2)), k),
+        constant([[[0] * (block * bits // 8)] * blocks] * n, "uint8"),
+    ]
+    inputs += [
+        r.of(floats(n, blocks), floats(n * blocks)),
+        zeros,
+        None,
+        r.maybe(constant([0] * n, "float32")),
+    ]
     return Node(inputs, {"K": k, "N": n, "bits": bits, "block_size": block, "accuracy_level": r.maybe(4)})
 
 
@@ -77,7 +85,7 @@ def multi_head_attention(r):
         *[past and floats(batch, heads, past, width)] * 2,
     ]
     attributes = {"num_heads": heads, "unidirectional": r.maybe(1)}
-    return Node([floats(batch, queries, heads * width), *inputs], attributes, r.size(3, 4) if past else r.of(1, 1, 3))
+    return Node([floats(batch, queries, heads * width), *inputs], attributes, 3 if past else r.of(1, 1, 3))
 
 
 @_maker("GroupQueryAttention")

@@ -88,7 +88,9 @@ def trial(op, seed):
     usual = _name_some_sizes(draw, list(shapes.values()))
     nearby = {name: sorted({0, 1, 2, max(n - 1, 0), n + 1, 2 * n} - {n}) for name, n in usual.items()}
     points = [usual, *({**usual, name: n} for name in usual for n in nearby[name])]
-    points += [{name: draw.choice([n, *nearby[name]]) for name, n in usual.items()} for _ in usual for _ in "abc"]
+    points += [
+        {name: draw.choice([n, *nearby[name]]) for name, n in usual.items()} for _ in usual for _ in "abc"
+    ]
     if draw.flip(0.15):
         # With fixed sizes, onnxruntime also makes checks as it loads the model.
         point, points = draw.choice(points), [{}]

@@ -119,7 +119,11 @@ def max_roi_pool(r):
 def roi_align(r):
     count = r.size()
     images = r.of(Fed((count,), "int64"), constant(r.sizes(count, 0, 2)))
-    attributes = {"output_height": r.maybe(r.size()), "output_width": r.size(), "sampling_ratio": r.size(0, 2)}
+    attributes = {
+        "output_height": r.maybe(r.size()),
+        "output_width": r.size(),
+        "sampling_ratio": r.size(0, 2),
+    }
     return Node([floats(3, *r.sizes(3)), floats(count, 4), images], attributes)
 
 
@@ -247,7 +251,10 @@ def dft(r):
     shape, inverse, onesided = r.sizes(r.size(2, 3), 1, 5), r.size(0, 1), r.size(0, 1)
     x = floats(*shape, 1 + inverse if onesided else r.size(1, 2))
     axis = r.maybe(r.of(0, 1, len(shape) - 1, -2))
-    inputs, attributes = [x, r.maybe(Sizes((r.size(1, 6),), True))], {"inverse": inverse, "onesided": onesided}
+    inputs, attributes = (
+        [x, r.maybe(Sizes((r.size(1, 6),), True))],
+        {"inverse": inverse, "onesided": onesided},
+    )
     if r.opset < 20:
         return Node(inputs, attributes | {"axis": axis})
     return Node([*inputs, None if axis is None else constant(axis)], attributes)
@@ -276,7 +283,10 @@ def mel_weights(r):
 @maker("Resize", 10, 11, 13, 18, 19)
 @maker("Upsample", 9)
 def resize(r):
-    shape, mode = r.sizes(r.of(1, 2, 3, 4, 4, 4, 5), 1, 5), r.of("nearest", "linear", "cubic" if r.opset > 10 else "linear")
+    shape, mode = (
+        r.sizes(r.of(1, 2, 3, 4, 4, 4, 5), 1, 5),
+        r.of("nearest", "linear", "cubic" if r.opset > 10 else "linear"),
+    )
     axes = r.maybe(r.sample(range(len(shape)), r.size(1, len(shape))), since=18)
     changes = {i: r.flip(0.9 if i >= len(shape) - 2 else 0.2) for i in axes or range(len(shape))}
     scales = constant([r.of(0.5, 0.7, 1.5, 2, 3) if c else 1 for c in changes.values()], "float32")
@@ -284,7 +294,9 @@ def resize(r):
         return Node([Fed(shape), scales], {"mode": mode})
     how = r.of(None, None, "align_corners", "asymmetric", "pytorch_half_pixel", "tf_crop_and_resize")
     empty = constant([], "float32") if r.opset < 13 or r.flip(0.2) else None
-    region = constant([0] * len(changes) + [1] * len(changes), "float32") if how == "tf_crop_and_resize" else empty
+    region = (
+        constant([0] * len(changes) + [1] * len(changes), "float32") if how == "tf_crop_and_resize" else empty
+    )
     attributes = {"mode": mode, "axes": axes, "coordinate_transformation_mode": how}
     attributes["antialias"] = r.maybe(r.maybe(1), since=18)
     if r.flip():
@@ -298,7 +310,11 @@ def resize(r):
 def grid_sample(r):
     batch, rank = r.size(), 2 if r.opset < 20 else r.of(1, 2, 2, 3)
     mode = r.of(None, "nearest", "bicubic" if r.opset < 20 else "cubic")
-    attributes = {"mode": mode, "padding_mode": r.of(None, "border", "reflection"), "align_corners": r.maybe(1)}
+    attributes = {
+        "mode": mode,
+        "padding_mode": r.of(None, "border", "reflection"),
+        "align_corners": r.maybe(1),
+    }
     return Node([floats(batch, *r.sizes(rank + 1)), floats(batch, *r.sizes(rank), rank)], attributes)
 
 
@@ -313,7 +329,9 @@ def affine_grid(r):
 def center_crop_pad(r):
     rank = r.size(1, 3)
     axes = r.maybe(r.sample(range(-1, rank - 1), r.size(1, rank)))
-    return Node([floats(*r.sizes(rank)), r.of(Sizes, constant)(r.sizes(len(axes or range(rank))))], {"axes": axes})
+    return Node(
+        [floats(*r.sizes(rank)), r.of(Sizes, constant)(r.sizes(len(axes or range(rank))))], {"axes": axes}
+    )
 
 
 @maker("QuantizeLinear DequantizeLinear", 11, 13, 19, 21, 25)
@@ -353,7 +371,10 @@ def attention(r):
         shapes = [(b, length, h * size) for b, h, length, size in shapes]
     if len(shapes[0]) == 3 or r.flip(0.1):
         attributes |= {"q_num_heads": heads, "kv_num_heads": groups}
-    inputs = [*map(Fed, shapes), r.maybe(Fed(r.stretchable([batch, heads, queries, total], 1), r.of("bool", "float32")))]
+    inputs = [
+        *map(Fed, shapes),
+        r.maybe(Fed(r.stretchable([batch, heads, queries, total], 1), r.of("bool", "float32"))),
+    ]
     if past:
         inputs += [floats(batch, groups, past, width), floats(batch, groups, past, values)]
         return Node(inputs, attributes, r.of(1, 3, 3, 4))
@@ -369,7 +390,10 @@ def rotary_embedding(r):
     positions = r.maybe(r.of(Fed((batch, length), "int64"), constant([range(length)] * batch)))
     cache = floats(*([batch, length] if positions is None else [limit]), turned // 2 if turned else half)
     attributes = {"rotary_embedding_dim": turned, "interleaved": r.maybe(1)}
-    return Node([x, cache, cache, positions], attributes | {"num_heads": heads if len(x.shape) == 3 else r.maybe(heads)})
+    return Node(
+        [x, cache, cache, positions],
+        attributes | {"num_heads": heads if len(x.shape) == 3 else r.maybe(heads)},
+    )
 
 
 @maker("TensorScatter", 24)
@@ -438,4 +462,7 @@ def pack(r):
     rows, count, bits = r.size(), r.size(1, 9), r.size(1, 8)
     if r.op == "Pack":
         return Node([Fed((rows, count), "uint8")], {"bits": bits})
-    return Node([Fed((rows, -(-count * bits // 8)), "uint8"), r.of(Sizes((count,), True), np.array(count))], {"bits": bits})
+    return Node(
+        [Fed((rows, -(-count * bits // 8)), "uint8"), r.of(Sizes((count,), True), np.array(count))],
+        {"bits": bits},
+    )

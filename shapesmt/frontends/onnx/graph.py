@@ -11,6 +11,7 @@ from shapesmt.frontends.archive.places import printable
 from shapesmt.frontends.onnx import ops  # noqa: F401
 from shapesmt.frontends.onnx.bodies import Bodies
 from shapesmt.frontends.onnx.constants import Constants
+from shapesmt.frontends.onnx.extensions import apply_extension
 from shapesmt.frontends.onnx.merging import form_of, merged
 from shapesmt.frontends.onnx.places import Places, label_of, text_of
 from shapesmt.frontends.onnx.recorder import Recorder
@@ -256,6 +257,8 @@ class Evaluator:
         if version is None:
             raise SpecError(f"the model imports no opset for the domain `{printable(domain)}`")
         signature = signature_of(op_type, version, domain)
+        if signature is None and (rule := OPS.get(f"{domain or 'onnxruntime'}.{op_type}")):
+            return apply_extension(rule, inputs, attributes, len(node.outputs))
         if signature is None and not domain and version <= self._bodies.newest_opset:
             hint = did_you_mean(op_type, OPS.keys() - {op_type})
             raise SpecError(f"opset {version} has no op `{printable(op_type)}`{hint}")

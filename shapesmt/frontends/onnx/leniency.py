@@ -11,7 +11,9 @@ from shapesmt.terms import Bool, Int, any_of, negate
 def unchecked(condition: Bool, what: str) -> None:
     """ONNX demands this. Without it, onnxruntime may fail, compute nonsense or read out of bounds."""
     if condition is not True:
-        unknown_if(negate(simplified(condition)), f"{{op}} needs {what}, which onnxruntime does not always check")
+        unknown_if(
+            negate(simplified(condition)), f"{{op}} needs {what}, which onnxruntime does not always check"
+        )
 
 
 def unchecked_shape(x: Tensor | None, shape: Sequence[Int], name: str) -> None:

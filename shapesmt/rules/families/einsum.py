@@ -72,7 +72,9 @@ def _labels(term: str, spare: int) -> list[str]:
     return [*before, *map(str, range(-spare if ellipsis else 0, 0)), *after]
 
 
-def _labelled(equation: str, tensors: Sequence[TensorType]) -> tuple[list[_Operand], dict[str, Int], list[str]]:
+def _labelled(
+    equation: str, tensors: Sequence[TensorType]
+) -> tuple[list[_Operand], dict[str, Int], list[str]]:
     """The operands, the size of each label, and the labels of the output."""
     left, arrow, right = equation.replace(" ", "").partition("->")
     terms = left.split(",")

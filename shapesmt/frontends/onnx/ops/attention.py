@@ -1,14 +1,14 @@
 """Attention, rotary embeddings and their caches."""
 
-from shapesmt.frontends.onnx.arguments import axis_in, needs_rank, needs_rank_from, needs_shape
+from shapesmt.frontends.onnx.arguments import axis_in, needs_rank, needs_shape
 from shapesmt.frontends.onnx.contents import check_indices, check_lengths
-from shapesmt.frontends.onnx.leniency import erratic_if_empty, is_empty, unchecked, unchecked_shape, unsupported
+from shapesmt.frontends.onnx.leniency import is_empty, unchecked, unsupported
 from shapesmt.frontends.onnx.registry import op
-from shapesmt.frontends.onnx.values import Tensor, forgotten, like
+from shapesmt.frontends.onnx.values import Tensor, like
 from shapesmt.rules.arguments import at_least, with_size
 from shapesmt.rules.broadcasting import broadcast_into
-from shapesmt.spec.tensor import Shape
-from shapesmt.spec.tracing import may_fail_if, require, simplified, unknown_if
+from shapesmt.spec.tensor import Shape, equal_shapes
+from shapesmt.spec.tracing import require
 from shapesmt.terms import MAX_SIZE, Bool, Int, all_of, both, either, negate
 
 
@@ -24,7 +24,7 @@ def in_heads(x: Tensor, heads: int, name: str) -> Shape:
 
 
 def _doubt(condition: Bool, template: str, *args: object) -> None:
-    unchecked(condition, "Q, K and V that fit each other and are not empty")
+    unchecked(condition, "inputs that fit each other and are not empty")
 
 
 def needs_equal(what: str, first: Int, second: Int) -> None:
@@ -62,13 +62,19 @@ def attention(
         insist(stated <= 0 or stated == actual, "{op} is said to have {} heads, but has {}", stated, actual)
     sizes = batch, heads, groups, queries, width, value[3]
     insist(negate(is_empty(*sizes)), "{op} cannot take the empty {}, {} or {}", q.shape, k.shape, v.shape)
-    insist(heads % groups == 0, "{op} needs its {} query heads to be a multiple of {} key heads", heads, groups)
+    insist(
+        heads % groups == 0, "{op} needs its {} query heads to be a multiple of {} key heads", heads, groups
+    )
     require((past_key is None) == (past_value is None), "{op} needs both past_key and past_value, or neither")
     if past_key is not None:
         require(lengths is None, "{op} cannot take both a past and nonpad_kv_seqlen")
         needs_rank(past_key, 4, name="past_key")
-        needs_shape(past_key, with_size(key, 2, past_key.shape[2]), "past_key")
-        needs_shape(past_value, with_size(value, 2, past_key.shape[2]), "past_value")
+        for past, new in ((past_key, key), (past_value, value)):
+            assert past is not None
+            wanted = with_size(new, 2, past_key.shape[2])
+            insist(
+                equal_shapes(past.shape, wanted), "{op} needs a past of shape {}, got {}", wanted, past.shape
+            )
         unsupported(version < 25 and outputs < 3, "a past without the outputs present_key and present_value")
         total += past_key.shape[2]
     insist(total >= 1, "{op} needs at least one key")
@@ -91,7 +97,10 @@ def _check_mask(mask: Tensor, scores: Shape, version: int, *, is_padded: bool) -
     if version >= 25:
         pairs = zip(mask.shape[-2::-1], scores[-2::-1], strict=False)
         stretches = all_of(either(size == wanted, size == 1) for size, wanted in pairs)
-        unchecked(1 <= mask.ndim <= 4 and both(stretches, mask.shape[-1] <= scores[3]), "a mask that broadcasts to its scores")
+        unchecked(
+            1 <= mask.ndim <= 4 and both(stretches, mask.shape[-1] <= scores[3]),
+            "a mask that broadcasts to its scores",
+        )
         return
     needs_rank(mask, 2, 3, 4, name="a mask")
     broadcast_into(mask.shape[:-2], scores[:2], "the batch and heads of a mask")

@@ -4,7 +4,10 @@ from collections.abc import Sequence
 
 from shapesmt.frontends.onnx.arguments import needs_rank, needs_rank_from, needs_shape
 from shapesmt.frontends.onnx.contents import integers
-from shapesmt.frontends.onnx.leniency import erratic_if_empty, is_empty, unchecked, unchecked_shape, unsupported
+from shapesmt.frontends.onnx.leniency import (
+    erratic_if_empty,
+    unsupported,
+)
 from shapesmt.frontends.onnx.ops.quantization import is_one, needs_one, needs_one_or_each
 from shapesmt.frontends.onnx.registry import op
 from shapesmt.frontends.onnx.values import Tensor, like
@@ -12,7 +15,7 @@ from shapesmt.frontends.onnx.windows import Window, counts, windows
 from shapesmt.rules.arguments import at_least
 from shapesmt.spec.tensor import Shape, equal_shapes
 from shapesmt.spec.tracing import require, simplified, unknown_if
-from shapesmt.terms import Int, minimum, negate, product
+from shapesmt.terms import Int, negate, product
 
 type Ints = Sequence[int]
 
@@ -123,6 +126,7 @@ def deform_conv(
     strides: Ints = (),
 ) -> Tensor:
     each = _windows(x, weight, kernel_shape, strides, dilations, pads, "NOTSET")
+    erratic_if_empty(*x.shape)
     batch, filters, *sizes = _convolved(x, weight, group, each)
     unsupported(x.ndim != 4, "other than two spatial axes")
     at_least(1, "offset_group", offset_group)
@@ -154,23 +158,31 @@ def conv_transpose(
     at_least(1, "the group count", group)
     channels, filters = weight.shape[0], weight.shape[1] * group
     require(x.shape[1] == channels, "{op} needs {} input channels, got {}", channels, x.shape[1])
-    require(channels % group == 0, "{op} needs the {} channels to be a multiple of {} groups", channels, group)
+    require(
+        channels % group == 0, "{op} needs the {} channels to be a multiple of {} groups", channels, group
+    )
     extras = output_padding or [0] * len(each)
     require(len(extras) == len(each), "{op} needs {} output paddings, got {}", len(each), extras)
-    require(len(output_shape) in (0, len(each)), "{op} needs {} output sizes, got {}", len(each), output_shape)
+    is_full = len(output_shape) == x.ndim
+    require(
+        is_full or len(output_shape) in (0, len(each)),
+        "{op} needs {} output sizes, got {}",
+        len(each),
+        output_shape,
+    )
     needs_shape(bias, (filters,), "a bias")
-    wanted: Sequence[int | None] = output_shape or [None] * len(each)
-    return like(x, (x.shape[0], filters, *map(_spread, each, x.shape[2:], extras, wanted)))
+    wanted: Sequence[int | None] = output_shape[2 * is_full :] or [None] * len(each)
+    return like(x, (x.shape[0], filters, *map(_spread, each, x.shape[2:], extras, wanted, strict=True)))
 
 
 def _spread(window: Window, size: Int, extra: int, wanted: int | None) -> Int:
     limit = max(window.stride, window.dilation)
     require(0 <= extra < limit, "{op} needs an output padding from 0 to {}, got {}", limit - 1, extra)
+    unsupported(extra >= window.stride, "an output_padding as large as the stride")
     erratic_if_empty(size)
     full = (size - 1) * window.stride + extra + window.reach
     if wanted is not None:
         result: Int = wanted
-        unsupported(extra >= window.stride, "an output_shape with so large an output_padding")
         template = "{op} cannot turn an axis of size {} into one of size {}"
         require(wanted < size * window.stride + window.reach, template, size, wanted)
     elif window.keeps_size:

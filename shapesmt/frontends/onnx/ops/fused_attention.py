@@ -1,18 +1,18 @@
 """onnxruntime's own ops for attention."""
 
 from shapesmt.frontends.onnx.arguments import needs_rank, needs_shape
-from shapesmt.frontends.onnx.contents import check_indices, check_lengths, depends_on_inputs, scalar
+from shapesmt.frontends.onnx.contents import check_indices, check_lengths, depends_on_inputs, is_input, scalar
 from shapesmt.frontends.onnx.leniency import erratic_if_empty, unchecked, unchecked_shape, unsupported
 from shapesmt.frontends.onnx.ops.attention import in_heads, needs_equal
 from shapesmt.frontends.onnx.ops.fused_layers import needs_floats
-from shapesmt.frontends.onnx.ops.quantization import is_one, needs_one
+from shapesmt.frontends.onnx.ops.quantization import needs_one
 from shapesmt.frontends.onnx.registry import op
 from shapesmt.frontends.onnx.values import Tensor, like
 from shapesmt.rules.arguments import at_least, with_size
 from shapesmt.rules.broadcasting import broadcast_into
 from shapesmt.spec.tensor import Shape, equal_shapes
 from shapesmt.spec.tracing import may_fail_if, require, simplified, unknown
-from shapesmt.terms import Int, all_of, any_of, both, either, maximum, within
+from shapesmt.terms import Int, both, either, maximum, within
 
 
 def _needs_dtype(x: Tensor | None, dtype: str, name: str) -> None:
@@ -54,7 +54,9 @@ def rotary_embedding(
         unchecked(width % (2 * half) == 0, "a width that is a multiple of its caches' head size")
     else:
         _, heads, _, width = in_heads(x, num_heads, "an input")
-        is_fit = both(2 * half == (rotary_embedding_dim or width), 2 * half <= width, heads == (num_heads or heads))
+        is_fit = both(
+            2 * half == (rotary_embedding_dim or width), 2 * half <= width, heads == (num_heads or heads)
+        )
         unchecked(is_fit, "caches and attributes that fit its heads")
     require(length <= limit, "{op} has a cache of {} positions, but gets {}", limit, length)
     if positions.ndim < 2:
@@ -88,10 +90,22 @@ def multi_head_attention(
     erratic_if_empty(*q.shape, *k.shape, *v.shape)
     batch, heads, queries, width = in_heads(q, num_heads, "the query")
     key, value = in_heads(k, num_heads, "the key"), in_heads(v, num_heads, "the value")
-    require(equal_shapes(key, (batch, heads, key[2], width)), "{op} cannot match {} with the key {}", q.shape, k.shape)
-    require(equal_shapes(key[:3], value[:3]), "{op} cannot match the key {} with the value {}", k.shape, v.shape)
+    require(
+        equal_shapes(key, (batch, heads, key[2], width)),
+        "{op} cannot match {} with the key {}",
+        q.shape,
+        k.shape,
+    )
+    require(
+        equal_shapes(key[:3], value[:3]), "{op} cannot match the key {} with the value {}", k.shape, v.shape
+    )
+    if k.ndim == 4:
+        needs_shape(v, k.shape, "a value")
+    unsupported(outputs > 3, "the output qk")
     needs_shape(bias, (heads * (2 * width + value[3]),), "a bias")
-    unchecked(k.ndim == 3 or (outputs == 1 and past_key is None), "no cache beside a key that is split into heads")
+    unchecked(
+        k.ndim == 3 or (outputs == 1 and past_key is None), "no cache beside a key that is split into heads"
+    )
     if past_key is not None or outputs > 1:
         unchecked(both(outputs >= 3, value[3] == width), "both present outputs, with one head size")
     total = key[2] + _past_length(past_key, past_value, key, value)
@@ -158,7 +172,9 @@ def group_query_attention(
     past = _past_length(past_key, past_value, cache, cache)
     needs_one(total_length, "total_sequence_length")
     at_least(1, "total_sequence_length", total := scalar(total_length, "total_sequence_length"))
-    unchecked(within(total, length, past + length), "a total_sequence_length that fits the past and the query")
+    unchecked(
+        within(total, length, past + length), "a total_sequence_length that fits the past and the query"
+    )
     is_plain = either(batch == 1, length == 1, length == total)
     require(is_plain, "{op} takes {} tokens after a past only in a batch of 1, not {}", length, batch)
     present = simplified(maximum(total, past))
@@ -190,7 +206,10 @@ def _check_last_positions(x: Tensor, batch: Int, length: Int, total: Int) -> Non
     unchecked(x.ndim == 1 or (x.ndim == 2 and x.shape[1] == 1), "a list as its seqlens_k")
     require(x.numel() == batch, "{op} needs seqlens_k for a batch of {}, got shape {}", batch, x.shape)
     if x.items is None:
-        may_fail_if(not depends_on_inputs(x), "the seqlens_k of {op} are computed, and may be out of range")
+        may_fail_if(
+            not (is_input(x) or depends_on_inputs(x)),
+            "the seqlens_k of {op} are computed, and may be out of range",
+        )
     for item in x.items or ():
         fits = both(within(item, 0, total - 1), either(length == total, item >= length - 1))
         unchecked(fits, "seqlens_k that fit total_sequence_length")

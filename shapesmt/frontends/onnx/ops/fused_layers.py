@@ -53,8 +53,13 @@ def skip_norm(
     needs_rank(x, 2, 3)
     erratic_if_empty(*x.shape)
     needs_rank(skip, *{2, x.ndim}, name="a skip")
-    fits = either(*(equal_shapes(skip.shape, (*batch, *x.shape[-2:])) for batch in (x.shape[:-2], (1,), ())))
+    erratic_if_empty(*skip.shape)
+    fits = equal_shapes(skip.shape[-2:], x.shape[-2:])
     require(fits, "{op} cannot add a skip of shape {} to {}", skip.shape, x.shape)
+    unchecked(
+        skip.ndim == 2 or either(skip.shape[0] == x.shape[0], skip.shape[0] == 1),
+        "a skip that fits the batch",
+    )
     for each, name in ((scale, "a gamma"), (shift, "a beta"), (bias, "a bias")):
         needs_shape(each, x.shape[-1:], name)
     statistics = (*x.shape[:-1], 1)
@@ -109,7 +114,8 @@ def matmul_n_bits(
         unsupported(zeros.dtype != "uint8" and (zeros.dtype != a.dtype or bits != 4), "these zero points")
         width = ceildiv(blocks * bits, 8) if zeros.dtype == "uint8" else blocks
         unchecked(_is_table(zeros, N, width), "a zero point for each block")
-    unchecked_shape(bias, (N,), "a bias")
+    needs_shape(bias, (N,), "a bias")
+    unsupported(bias is not None and not isinstance(bias.shape[0], int), "a bias whose size is not fixed")
     return like(a, shape)
 
 

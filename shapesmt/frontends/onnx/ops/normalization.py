@@ -2,15 +2,19 @@
 
 from collections.abc import Sequence
 
-from shapesmt.frontends.onnx.arguments import axes_in, axis_in, needs_rank, needs_rank_from, needs_shape
+from shapesmt.frontends.onnx.arguments import axis_in, needs_rank_from, needs_shape
 from shapesmt.frontends.onnx.element_types import name_of
-from shapesmt.frontends.onnx.leniency import erratic_if_empty, is_empty, unchecked, unchecked_shape, unsupported
+from shapesmt.frontends.onnx.leniency import (
+    is_empty,
+    unchecked,
+    unsupported,
+)
 from shapesmt.frontends.onnx.registry import op
 from shapesmt.frontends.onnx.values import Tensor, like
 from shapesmt.rules.arguments import at_least
 from shapesmt.rules.broadcasting import broadcast_into
-from shapesmt.spec.tracing import may_fail_if, require, unknown_if
-from shapesmt.terms import both, either, negate, product
+from shapesmt.spec.tracing import require
+from shapesmt.terms import negate
 
 
 @op("LayerNormalization")

@@ -3,15 +3,19 @@
 from collections.abc import Sequence
 
 from shapesmt.frontends.onnx.arguments import needs_rank, needs_rank_from, needs_shape
-from shapesmt.frontends.onnx.contents import among, check_indices, integers
-from shapesmt.frontends.onnx.leniency import erratic_if_empty, is_empty, unchecked, unchecked_shape, unsupported
+from shapesmt.frontends.onnx.contents import among, check_indices, integers, is_input
+from shapesmt.frontends.onnx.leniency import (
+    erratic_if_empty,
+    is_empty,
+    unsupported,
+)
 from shapesmt.frontends.onnx.registry import op
 from shapesmt.frontends.onnx.values import Tensor, like
 from shapesmt.frontends.onnx.windows import Window, windows
 from shapesmt.rules.arguments import at_least
 from shapesmt.spec.tensor import equal_shapes
 from shapesmt.spec.tracing import may_fail_if, require, simplified, unknown_if
-from shapesmt.terms import Int, both, ceildiv, either, maximum, minimum, negate, product, select
+from shapesmt.terms import Int, ceildiv, either, maximum, minimum, negate, product, select
 
 
 def _only_batch_is_empty(x: Tensor) -> None:
@@ -23,7 +27,9 @@ def _pooled(window: Window, size: Int, ceil_mode: int) -> Int:
     """Unlike a convolution, a pooling may overhang a short axis, or have no window at all."""
     stride = window.stride
     if window.keeps_size:
-        unknown_if(window.dilation > 1, "onnxruntime's {op} departs from ONNX on dilations with auto_pad SAME")
+        unknown_if(
+            window.dilation > 1, "onnxruntime's {op} departs from ONNX on dilations with auto_pad SAME"
+        )
         erratic_if_empty(size)
         is_cropped = window.kernel < stride and (size - 1) % stride >= window.kernel
         unsupported(is_cropped, "auto_pad SAME where the last window ends before the axis does")
@@ -63,7 +69,9 @@ def pool(
     _needs_small_pads(pads, kernel_shape)
     unsupported(x.ndim > 5, "more than three spatial axes")
     _only_batch_is_empty(x)
-    y = like(x, (*x.shape[:2], *(_pooled(w, size, ceil_mode) for w, size in zip(each, x.shape[2:], strict=True))))
+    y = like(
+        x, (*x.shape[:2], *(_pooled(w, size, ceil_mode) for w, size in zip(each, x.shape[2:], strict=True)))
+    )
     return y, Tensor(y.shape, "int64", holds=among(0, x.numel() - 1))
 
 
@@ -96,7 +104,12 @@ def max_unpool(
         least, shape = shape, integers(wanted, "output_shape")
         require(len(shape) == x.ndim, "{op} needs an output_shape of rank {}, got {}", x.ndim, shape)
         at_least(0, "each size", *shape)
-        require(equal_shapes(shape[:2], least[:2]), "{op} must keep the batch and channels of {}, got {}", x.shape, shape)
+        require(
+            equal_shapes(shape[:2], least[:2]),
+            "{op} must keep the batch and channels of {}, got {}",
+            x.shape,
+            shape,
+        )
         require(product(shape) >= product(least), "{op} cannot fit {} in the output_shape {}", least, shape)
     check_indices(positions, product(shape), wraps=False)
     return like(x, shape)
@@ -110,7 +123,7 @@ def max_roi_pool(x: Tensor, regions: Tensor, *, pooled_shape: Sequence[int]) -> 
     require(len(pooled_shape) == 2, "{op} needs two pooled sizes, got {}", pooled_shape)
     at_least(1, "each pooled size", *pooled_shape)
     require(either(x.shape[0] >= 1, regions.shape[0] == 0), "{op} cannot take regions of an empty batch")
-    may_fail_if(regions.source != "input", "the regions of {op} are computed, and may be outside the batch")
+    may_fail_if(not is_input(regions), "the regions of {op} are computed, and may be outside the batch")
     return like(x, (regions.shape[0], x.shape[1], *pooled_shape))
 
 

@@ -1,9 +1,7 @@
 """Matrix products, Einstein summation and determinants."""
 
-import re
-
 from shapesmt.frontends.onnx.arguments import needs_rank, needs_rank_from
-from shapesmt.frontends.onnx.leniency import erratic_if_empty, is_empty, unchecked, unchecked_shape, unsupported
+from shapesmt.frontends.onnx.leniency import erratic_if_empty, unsupported
 from shapesmt.frontends.onnx.ops.quantization import is_one, needs_one
 from shapesmt.frontends.onnx.registry import op
 from shapesmt.frontends.onnx.values import Tensor, like
@@ -12,8 +10,8 @@ from shapesmt.rules.broadcasting import broadcast_into
 from shapesmt.rules.families.einsum import einsum_shape
 from shapesmt.rules.families.products import matmul_shape
 from shapesmt.spec.tensor import Shape, equal_shapes
-from shapesmt.spec.tracing import may_fail_if, require
-from shapesmt.terms import both, either, negate
+from shapesmt.spec.tracing import require
+from shapesmt.terms import either
 
 
 @op("MatMul")
@@ -25,13 +23,15 @@ def _check_parameter(given: Tensor | None, b: Tensor, name: str) -> None:
     """A scale or zero point of the right operand: one, or one for each column."""
     if given is None:
         return
-    columns = (b.shape[-1:] if b.ndim == 2 and given.ndim == 1 else with_size(b.shape, b.ndim - 2, 1))
+    columns = b.shape[-1:] if b.ndim == 2 and given.ndim == 1 else with_size(b.shape, b.ndim - 2, 1)
     fits = either(is_one(given), b.ndim >= 2 and equal_shapes(given.shape, columns))
     require(fits, "{op} needs a single {} or one for each column of {}, got {}", name, b.shape, given.shape)
 
 
 @op("MatMulInteger")
-def matmul_integer(a: Tensor, b: Tensor, a_zero: Tensor | None = None, b_zero: Tensor | None = None) -> Tensor:
+def matmul_integer(
+    a: Tensor, b: Tensor, a_zero: Tensor | None = None, b_zero: Tensor | None = None
+) -> Tensor:
     shape = matmul_shape(a.shape, b.shape)
     needs_one(a_zero, "a_zero_point")
     _check_parameter(b_zero, b, "b_zero_point")

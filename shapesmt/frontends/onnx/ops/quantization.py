@@ -3,14 +3,13 @@
 from collections.abc import Sequence
 from math import prod
 
-from shapesmt.frontends.onnx.arguments import axis_in, needs_rank, needs_shape
+from shapesmt.frontends.onnx.arguments import axis_in, needs_shape
 from shapesmt.frontends.onnx.element_types import name_of
-from shapesmt.frontends.onnx.leniency import erratic_if_empty, is_empty, unchecked, unchecked_shape, unsupported
 from shapesmt.frontends.onnx.registry import op
 from shapesmt.frontends.onnx.values import Tensor, like
 from shapesmt.rules.arguments import at_least, with_size
-from shapesmt.spec.tracing import branch, may_fail_if, require
-from shapesmt.terms import Bool, Int, both, ceildiv, either
+from shapesmt.spec.tracing import branch, require
+from shapesmt.terms import Bool, Int, ceildiv, either
 
 
 def is_one(x: Tensor | None) -> Bool:
@@ -55,7 +54,9 @@ def quantize(
     _check_scales(x, scale, zero, axis, block_size)
     dtype = name_of(output_dtype) if output_dtype else zero.dtype if zero else "uint8"
     if zero is not None:
-        require(zero.dtype == dtype, "{op} needs a zero point of its output_dtype {}, got {}", dtype, zero.dtype)
+        require(
+            zero.dtype == dtype, "{op} needs a zero point of its output_dtype {}, got {}", dtype, zero.dtype
+        )
     return like(x, dtype=dtype)
 
 
@@ -80,7 +81,7 @@ def quantize_dynamically(x: Tensor) -> tuple[Tensor, ...]:
 
 @op("DequantizePacked")
 def dequantize_packed(x: Tensor, *, format: str, shape: Sequence[int], output_dtype: int = 1) -> Tensor:
-    from onnx.reference.ops.op_dequantize_packed import GGUF_BLOCK_SIZES, GGUF_FORMATS  # type: ignore[attr-defined]
+    from onnx.reference.ops.op_dequantize_packed import GGUF_BLOCK_SIZES, GGUF_FORMATS
 
     require(format in GGUF_FORMATS, "{op} has no format {}", format)
     elements, size = GGUF_BLOCK_SIZES[GGUF_FORMATS[format]]

@@ -2,10 +2,13 @@
 
 from shapesmt.frontends.onnx.arguments import needs_rank, needs_rank_from, needs_shape
 from shapesmt.frontends.onnx.contents import as_torch, check_lengths
-from shapesmt.frontends.onnx.leniency import erratic_if_empty, is_empty, unchecked, unchecked_shape, unsupported
+from shapesmt.frontends.onnx.leniency import (
+    erratic_if_empty,
+    unsupported,
+)
 from shapesmt.frontends.onnx.registry import op
-from shapesmt.frontends.onnx.values import Tensor, forgotten, like
-from shapesmt.spec.tracing import may_fail_if, require
+from shapesmt.frontends.onnx.values import Tensor, like
+from shapesmt.spec.tracing import require
 
 
 def _recurrent(name: str, gates: int) -> None:

@@ -5,17 +5,22 @@ from collections.abc import Sequence
 from shapesmt.frontends.onnx import floats
 from shapesmt.frontends.onnx.arguments import axes_in, needs_rank, needs_rank_from, needs_shape
 from shapesmt.frontends.onnx.contents import any_size, elements, integers
-from shapesmt.frontends.onnx.leniency import erratic_if_empty, is_empty, unchecked, unchecked_shape, unsupported
+from shapesmt.frontends.onnx.leniency import (
+    erratic_if_empty,
+    is_empty,
+    unchecked,
+    unsupported,
+)
 from shapesmt.frontends.onnx.registry import op
 from shapesmt.frontends.onnx.values import Tensor, like
 from shapesmt.rules.arguments import at_least
 from shapesmt.spec.tensor import Shape
-from shapesmt.spec.tracing import branch, may_fail_if, require, simplified, unknown, unknown_if
-from shapesmt.terms import Bool, Int, all_of, any_of, both, either, negate, same, select
+from shapesmt.spec.tracing import branch, may_fail_if, require, simplified, unknown_if
+from shapesmt.terms import Bool, Int, all_of, any_of, both, either, maximum, negate, same
 
 _POLICIES = ("stretch", "not_larger", "not_smaller")
 # The axes that onnxruntime can interpolate, by mode and rank. Any other must keep its size.
-_INTERPOLATED = {
+_INTERPOLATED: dict[str, dict[int, list[tuple[int, ...]]]] = {
     "linear": {2: [(0, 1)], 3: [(0, 1, 2)], 4: [(2, 3), (1, 2)], 5: [(2, 3, 4)]},
     "cubic": {2: [(0, 1)], 4: [(2, 3), (1, 2)]},
 }
@@ -45,6 +50,7 @@ def _in_proportion(old: Shape, wanted: Shape, policy: str) -> Shape:
     for new, size in zip(wanted[1:], old[1:], strict=True):
         if branch(new * bottom < top * size if policy == "not_larger" else new * bottom > top * size):
             top, bottom = new, size
+    unknown_if(top >= 2**22, "{op} takes a size through a float of 24 bits, which may round it")
     return tuple(top if same(size, bottom) else _rounded(size, top, bottom) for size in old)
 
 
@@ -55,10 +61,9 @@ def _rounded(size: Int, top: Int, bottom: Int) -> Int:
         exact = floats.combined("*", scale, float(size), "float32")
         assert isinstance(exact, float)
         return int(exact + 0.5)
-    twice = 2 * size * top + bottom
-    unknown_if(size * top >= 2**22, "{op} takes a size through a float of 24 bits, which may round it")
-    # Only an exact half is near enough to a boundary for the float's error to decide.
-    return any_size((twice - 1) // (2 * bottom), twice // (2 * bottom))
+    # The float's error decides an exact half, and at large sizes also what is near one.
+    twice, error = 2 * size * top + bottom, size * top // 2**20
+    return any_size(maximum((twice - error - 1) // (2 * bottom), 0), (twice + error) // (2 * bottom))
 
 
 @op("Resize Upsample")
@@ -76,11 +81,13 @@ def resize(
     needs_rank_from(x, 1)
     require(mode in ("nearest", "linear", "cubic"), "{op} has no mode {}", mode)
     require(keep_aspect_ratio_policy in _POLICIES, "{op} has no policy {}", keep_aspect_ratio_policy)
-    region, factors, wanted, *_ = (*[None] * (version < 11), *inputs, None, None, None)
+    region, factors, wanted = [*(inputs if version >= 11 else (None, *inputs)), None, None, None][:3]
     chosen, shape = axes_in(axes or range(x.ndim), x.ndim), list(x.shape)
     old = tuple(shape[i] for i in chosen)
     if coordinate_transformation_mode == "tf_crop_and_resize":
-        unchecked(region is not None and region.numel() == 2 * len(chosen), "a start and an end for each axis")
+        unchecked(
+            region is not None and region.numel() == 2 * len(chosen), "a start and an end for each axis"
+        )
     require(_is_given(wanted) != (_is_given(factors) or bool(scales)), "{op} needs either scales or sizes")
     if wanted is not None and _is_given(wanted):
         sizes = integers(wanted, "sizes")
@@ -89,14 +96,19 @@ def resize(
         if keep_aspect_ratio_policy != "stretch":
             sizes = _in_proportion(old, sizes, keep_aspect_ratio_policy)
         for size, new in zip(old, sizes, strict=True):
-            require(both(either(size != 0, new == 0), either(size == 0, new != 0)), "{op} cannot turn an axis of size {} into one of size {}", size, new)
+            require(
+                both(either(size != 0, new == 0), either(size == 0, new != 0)),
+                "{op} cannot turn an axis of size {} into one of size {}",
+                size,
+                new,
+            )
         changes = [size != new for size, new in zip(old, sizes, strict=True)]
     else:
         scales = scales if factors is None else elements(factors, "scales")
         require(len(scales) == len(chosen), "{op} needs {} scales, got {}", len(chosen), len(scales))
         if version < 10:
             at_least(1, "each scale", *(scale for scale in scales if isinstance(scale, float)))  # type: ignore[arg-type]
-        sizes = tuple(map(_scaled, old, scales))
+        sizes = tuple(map(_scaled, old, scales, strict=True))
         changes = [isinstance(scale, float) and scale != 1 for scale in scales]
     if mode != "nearest":
         _check_interpolated(x, mode, dict(zip(chosen, changes, strict=True)))
@@ -118,8 +130,7 @@ def grid_sample(x: Tensor, grid: Tensor, *, mode: str = "linear") -> Tensor:
     needs_shape(grid, (x.shape[0], *grid.shape[1:-1], x.ndim - 2), "a grid")
     is_usual = x.ndim == 4 or (x.ndim == 5 and "cubic" not in mode)
     unsupported(not is_usual, "all but two spatial axes, or three unless it is cubic")
-    is_unread = is_empty(*x.shape[:2], *grid.shape[1:-1])
-    require(either(negate(is_empty(*x.shape[2:])), is_unread), "{op} cannot sample the empty {}", x.shape)
+    require(negate(is_empty(*x.shape[2:])), "{op} cannot sample the empty {}", x.shape)
     return like(x, (*x.shape[:2], *grid.shape[1:-1]))
 
 

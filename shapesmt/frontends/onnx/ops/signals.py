@@ -3,15 +3,19 @@
 from math import ceil
 
 from shapesmt.frontends.onnx.arguments import axis_in, needs_rank, needs_rank_from
-from shapesmt.frontends.onnx.contents import elements, fixed, scalar
+from shapesmt.frontends.onnx.contents import fixed, scalar
 from shapesmt.frontends.onnx.element_types import name_of
-from shapesmt.frontends.onnx.leniency import erratic_if_empty, is_empty, unchecked, unchecked_shape, unsupported
+from shapesmt.frontends.onnx.leniency import (
+    erratic_if_empty,
+    unchecked,
+    unsupported,
+)
 from shapesmt.frontends.onnx.registry import op
 from shapesmt.frontends.onnx.values import Tensor, like
 from shapesmt.rules.arguments import at_least, with_size
 from shapesmt.rules.windows import window_count
-from shapesmt.spec.tracing import fail, may_fail_if, require, unknown_if
-from shapesmt.terms import Int, both, either, negate, within
+from shapesmt.spec.tracing import require
+from shapesmt.terms import both, negate, within
 
 
 def _needs_parts(x: Tensor) -> None:
@@ -39,7 +43,10 @@ def dft(
     is_to_real = bool(inverse and onesided)
     _needs_parts(x)
     if onesided:
-        unchecked(x.shape[-1] == 1 + is_to_real, "real numbers for a one-sided transform, and complex ones for its inverse")
+        unchecked(
+            x.shape[-1] == 1 + is_to_real,
+            "real numbers for a one-sided transform, and complex ones for its inverse",
+        )
     size = 2 * (x.shape[axis] - 1) if is_to_real else x.shape[axis]
     if length is not None:
         needs_rank(length, 0, name="a dft_length")
@@ -96,8 +103,12 @@ def mel_weights(
     at_least(1, "sample_rate", per_second := scalar(rate, "sample_rate"))
     for edge in (scalar(lowest, "lower_edge_hertz"), scalar(highest, "upper_edge_hertz")):
         # The edge's bin must exist. onnxruntime finds it in floats, so this leaves some room for rounding.
-        is_inside = isinstance(edge, float) and 0 <= edge < 2**24 and both(
-            size < 2**20, (size + 1) * ceil(edge) * (2**22 + 1) < (size // 2 + 1) * per_second * 2**22
+        is_inside = (
+            isinstance(edge, float)
+            and 0 <= edge < 2**24
+            and both(
+                size < 2**20, (size + 1) * ceil(edge) * (2**22 + 1) < (size // 2 + 1) * per_second * 2**22
+            )
         )
         unsupported(negate(is_inside), "an edge at or past the end of the spectrum")
     return Tensor((size // 2 + 1, count), name_of(output_datatype))

@@ -52,14 +52,18 @@ def linear_attention(
     for x, name in ((q, "a query"), (k, "a key"), (v, "a value"), (decay, "a decay"), (rate, "a beta")):
         if x is not None:
             needs_rank(x, 3, name=name)
-    require(update_rule in ("linear", "gated", "delta", "gated_delta"), "{op} has no update_rule {}", update_rule)
+    require(
+        update_rule in ("linear", "gated", "delta", "gated_delta"), "{op} has no update_rule {}", update_rule
+    )
     is_complete = (decay is not None, rate is not None) == ("gated" in update_rule, "delta" in update_rule)
     require(is_complete, "{op} needs a decay for the gated rules only, and a beta for the delta rules only")
     erratic_if_empty(*q.shape, *k.shape, *v.shape)
     at_least(1, "kv_num_heads", kv_num_heads)
     heads, most = v_num_heads or kv_num_heads, v_num_heads or q_num_heads
     is_grouped = most % kv_num_heads == 0 and (not v_num_heads or q_num_heads == kv_num_heads)
-    require(is_grouped, "{op} cannot group {} query, {} key and {} value heads", q_num_heads, kv_num_heads, heads)
+    require(
+        is_grouped, "{op} cannot group {} query, {} key and {} value heads", q_num_heads, kv_num_heads, heads
+    )
     batch, _, length, width = in_heads(q, q_num_heads, "the query")
     state = batch, heads, width, in_heads(v, heads, "the value")[3]
     unchecked_shape(k, (batch, length, kv_num_heads * width), "a key")
@@ -70,4 +74,8 @@ def linear_attention(
             unchecked_shape(x, (batch, length, x.shape[2]), name)
             unchecked(either(x.shape[2] == heads, x.shape[2] == other), f"{name} for each head")
     kept = past or q
-    return like(q, (batch, length, most * state[3])), like(kept, state), like(kept, (batch, length, *state[1:]))
+    return (
+        like(q, (batch, length, most * state[3])),
+        like(kept, state),
+        like(kept, (batch, length, *state[1:])),
+    )

@@ -4,18 +4,18 @@ from collections.abc import Sequence
 
 from shapesmt.frontends.onnx.arguments import needs_rank
 from shapesmt.frontends.onnx.contents import among, any_size
-from shapesmt.frontends.onnx.leniency import is_empty
+from shapesmt.frontends.onnx.leniency import is_empty, unsupported
 from shapesmt.frontends.onnx.registry import op
 from shapesmt.frontends.onnx.values import Tensor, like
 from shapesmt.rules.arguments import at_least
-from shapesmt.spec.tracing import branch, may_fail_if, require
-from shapesmt.terms import select
+from shapesmt.spec.tracing import branch, require
 
 
 @op("StringNormalizer")
 def normalize(x: Tensor, *, stopwords: Sequence[str] = ()) -> Tensor:
     needs_rank(x, 1, 2)
     require(x.ndim == 1 or x.shape[0] == 1, "{op} needs a single row, got {}", x.shape)
+    unsupported(x.ndim == 2 and not isinstance(x.shape[0], int), "a row count that is not fixed")
     at_least(1, "the number of strings", count := x.shape[-1])
     # Where every word is dropped, one empty string remains.
     return like(x, (*x.shape[:-1], any_size(1, count) if stopwords else count))
@@ -23,7 +23,11 @@ def normalize(x: Tensor, *, stopwords: Sequence[str] = ()) -> Tensor:
 
 @op("StringSplit")
 def split(x: Tensor, *, maxsplit: int | None = None) -> tuple[Tensor, Tensor]:
-    most = 0 if branch(is_empty(*x.shape)) else any_size(0, None if maxsplit is None or maxsplit < 0 else maxsplit + 1)
+    most = (
+        0
+        if branch(is_empty(*x.shape))
+        else any_size(0, None if maxsplit is None or maxsplit < 0 else maxsplit + 1)
+    )
     return like(x, (*x.shape, most)), Tensor(x.shape, "int64", holds=among(0, most))
 
 
