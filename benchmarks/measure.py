@@ -41,6 +41,11 @@ def timed(function, *args, repeat=1, clock=clock):
     return best, result
 
 
+def peak_megabytes():
+    """Of this process. macOS counts it in bytes, and Linux in kilobytes."""
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2 ** (20 if sys.platform == "darwin" else 10)
+
+
 def python(*args):
     """Runs a fresh interpreter in the checkout, so that `-m shapesmt` is this checkout's."""
     return subprocess.run([sys.executable, *map(str, args)], cwd=ROOT, capture_output=True, text=True)
@@ -50,6 +55,10 @@ def seconds(value):
     if value < 0.1:
         return f"{value * 1000:.{1 if value < 0.01 else 0}f} ms"
     return f"{value:.{2 if value < 1 else 1 if value < 10 else 0}f} s"
+
+
+def megabytes(value):
+    return f"{value:.{1 if value < 10 else 0}f} MB"
 
 
 def times(ratio):

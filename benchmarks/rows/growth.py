@@ -1,16 +1,16 @@
 """Growth.
 
 Ten times the input, beside the input itself, so linear growth is 10x. Each is read from a file and checked in
-a fresh process, after a warm-up on a tiny input. Memory is how far the process's peak rises.
+a fresh process, after a warm-up on a tiny input, and the best of three runs counts. Memory is how far the
+process's peak rises, and at least 1 MB.
 """
 
 import json
-import resource
 import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks.measure import ROOT, cost, python, timed
+from benchmarks.measure import ROOT, cost, megabytes, peak_megabytes, python, timed
 
 
 def statements(count):
@@ -21,6 +21,12 @@ def statements(count):
 
 def dims(count):
     return (f"dim d{i} in 1..{500 + i}\nassert d{i} % 4 == 0\n" for i in range(count))
+
+
+def chained_dims(count):
+    yield from (f"dim d{i} in 1..{500 + i}\n" for i in range(count))
+    yield from (f"assume d{i - 1} <= d{i}\n" for i in range(1, count))
+    yield f"assert d0 <= d{count - 1}\nassert d0 % 4 == 0\n"
 
 
 def assumptions(count):
@@ -63,13 +69,10 @@ JOBS = {
     "{:,} to {:,} statements": (2000, from_file(statements, ".shape"), "proved"),
     "{} to {} transformer layers": (8, layers, "proved"),
     "{} to {} dims, each with a finding": (20, from_file(dims, ".shape"), "refuted"),
+    "{} to {} dims in a chain": (20, from_file(chained_dims, ".shape"), "refuted"),
     "A conflict among {:,} to {:,} linked assumptions": (500, from_file(assumptions, ".shape"), "conflict"),
     "A log of {} to {} MB": (10, from_file(log, ".log"), "refuted"),
 }
-
-
-def peak_megabytes():
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 
 
 def measure(job, count):
@@ -84,17 +87,18 @@ def measure(job, count):
     return took, max(peak_megabytes() - before, 1)
 
 
-def best(job, count, runs):
-    done = [python("-m", __name__, job, count) for _ in range(runs)]
-    assert not any(process.returncode for process in done), done[0].stderr
-    return map(min, zip(*(json.loads(process.stdout) for process in done), strict=True))
+def in_new_process(job, count):
+    done = python("-m", __name__, job, count)
+    assert not done.returncode, done.stderr
+    return json.loads(done.stdout)
 
 
 def run():
     for job, (count, _, _) in JOBS.items():
-        (time, memory), (more_time, more_memory) = best(job, count, 2), best(job, 10 * count, 2)
+        runs = [in_new_process(job, count) + in_new_process(job, 10 * count) for _ in range(3)]
+        time, memory, more_time, more_memory = map(min, zip(*runs, strict=True))
         yield cost(job.format(count, 10 * count), more_time, time, at_most=12)
-        yield cost("... its memory", more_memory, memory, at_most=12, show="{:.0f} MB".format)
+        yield cost("... its memory", more_memory, memory, at_most=12, show=megabytes)
 
 
 if __name__ == "__main__":

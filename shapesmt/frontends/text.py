@@ -9,6 +9,7 @@ from shapesmt.errors import LimitError, Origin, SpecError
 
 # CI log viewers often show the escape character as ^[ or drop it into a replacement character.
 _COLOUR = re.compile(r"(?:\x1b|\^\[|\u241b|\ufffd)\[[0-9;]*[A-Za-z]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)")
+_COLOUR_STARTS = ("\x1b", "\u241b", "\ufffd", "^[")
 
 
 def read_text(stream: BinaryIO, file: str, limit: int) -> str:
@@ -29,7 +30,11 @@ def decode(data: bytes, file: str) -> str:
 
 
 def clean(text: str) -> str:
-    return _COLOUR.sub("", text.removeprefix("\ufeff")).replace("\r\n", "\n").replace("\r", "\n")
+    text = text.removeprefix("\ufeff")
+    # On a big log, plain searches are many times faster than the pattern.
+    if any(mark in text for mark in _COLOUR_STARTS):
+        text = _COLOUR.sub("", text)
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
 def short_path(file: str, folder: Path, script: str = "") -> str:
