@@ -81,6 +81,11 @@ def test_a_spec_calls_nothing_that_has_no_rule(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+def test_a_time_limit_that_is_too_short_gives_unknown():
+    report = shapesmt.load(ROOT / "corpus" / "unet.shape").fuzz(timeout=1e-6)
+    assert report.exit_code == 3 and "time limit" in str(report)
+
+
 def test_coverage_names_what_was_missed():
     spec = Spec.from_text("dim n in 1..9000\ntensor x: [n]\nif n > 5000:\n  x = x[:9]\nassert n != 7000")
     whole, part = (spec.fuzz(runs=20, max_elements=most).to_dict() for most in (10_000, 1000))

@@ -12,7 +12,7 @@ from shapesmt.analysis.result import Labelled, Sizes, sizes_text
 from shapesmt.errors import SpecError
 from shapesmt.fuzzing.coverage import Tally
 from shapesmt.fuzzing.judging import Judge
-from shapesmt.fuzzing.planning import Planner
+from shapesmt.fuzzing.planning import Planner, or_declared
 from shapesmt.fuzzing.records import TOO_COSTLY, Case, Data, Failure, Mismatch, Run
 from shapesmt.fuzzing.report import FuzzReport
 from shapesmt.fuzzing.shrinking import shrink
@@ -58,7 +58,7 @@ class Campaign:
         self._constraints = constraints = target.constraints
         self._target, self._settings = target, settings
         self._deadline, self._seconds = solver.deadline, solver.deadline.seconds
-        self._sampler, self._judge = Sampler(constraints, solver), Judge(target, solver)
+        self._solver, self._judge = solver, Judge(target, solver)
         self._rng = random.Random(settings.seed)
         self._report = FuzzReport(constraints.file, settings.seed)
         self._has_integers = any(x.values for value in constraints.inputs.values() for _, x in value.arms)
@@ -72,6 +72,7 @@ class Campaign:
             # The limit is for the runs; what comes before them has a limit of its own.
             with self._deadline.paused(), self._deadline.extended(1):
                 with progress.step("choosing sizes"):
+                    self._sampler = Sampler(self._constraints, self._solver)
                     tally = Tally(self._sampler)
                     planner = Planner(self._affordable(), tally.features, self._rng)
                 target.prepare(self._seconds)
@@ -93,7 +94,7 @@ class Campaign:
     def _affordable(self) -> Sampler:
         """A spec's weights are inputs too, so the budget counts from the smallest size, and grows with it."""
         sampler = self._sampler
-        smallest = sampler.source("valid" if sampler.has("valid") else "declared")(lambda numbers: 0)
+        smallest = sampler.source(or_declared(sampler, "valid"))(lambda numbers: 0)
         fixed = 0
         with suppress(SpecError):
             fixed = sum(max(x.span, 1) for x in input_types(self._constraints, smallest, self._rng).values())

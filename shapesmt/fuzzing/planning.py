@@ -2,11 +2,13 @@
 
 import random
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from itertools import cycle
 
 from shapesmt.analysis.result import Sizes, size_order
 from shapesmt.sampling import Kind, Sampler
 from shapesmt.sampling.choices import chooser
+from shapesmt.smt import Undecided
 
 _BOUNDARY_SHARE = 0.6
 # So many draws look for sizes that have not been run.
@@ -14,6 +16,13 @@ _TRIES = 12
 # A draw goes no further than this many values above a dim's least. The reach follows what runs cost.
 _FIRST_REACH, _LEAST_REACH, _MOST_REACH = 4096, 4, 1 << 16
 _CHEAP_WORK = 3e9
+
+
+def or_declared(sampler: Sampler, kind: Kind) -> Kind:
+    """The kind, if any size is known to be of it."""
+    with suppress(Undecided):
+        return kind if sampler.has(kind) else "declared"
+    return "declared"
 
 
 class Planner:
@@ -70,7 +79,7 @@ class Planner:
 
     def _draws(self) -> Iterator[Sizes]:
         wanted: tuple[Kind, ...] = ("valid", "invalid", "valid", "declared", "valid")
-        kinds: list[Kind] = [kind if self._sampler.has(kind) else "declared" for kind in wanted]
+        kinds: list[Kind] = [or_declared(self._sampler, kind) for kind in wanted]
         choose = chooser(self._rng)
 
         def within_reach(numbers: range) -> int:
