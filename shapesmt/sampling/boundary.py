@@ -80,12 +80,13 @@ def boundary_of(constraints: Constraints, outlook: Outlook, subset: Subset) -> B
 
 def _range_ends(constraints: Constraints, outlook: Outlook, subset: Subset) -> Iterator[Point]:
     dims = [dim.var for dim in constraints.dims.values()]
-    declared, valid = subset([]), subset(outlook.works)
-    if declared is None:
-        return
-    for whole in filter(None, (declared, valid)):
-        yield from _corners(whole, dims)
-        yield from _inside_corners(whole, dims)
+    for formulas in dict.fromkeys([(), tuple(outlook.works)]):
+        if whole := subset(formulas):
+            corners = list(_corners(whole, dims))
+            yield from (*corners, *_inside_corners(whole, dims))
+            for dim in constraints.dims.values():
+                for sign, end in ((-1, dim.extent.min), (1, dim.extent.max or MAX_SIZE)):
+                    yield _furthest(corners, dim.var, sign, end, formulas, subset)
     for variable in dims:
         for size in range(len(variable.labels)) or (0, 1):
             has_size = term_of(variable) == size
@@ -93,6 +94,20 @@ def _range_ends(constraints: Constraints, outlook: Outlook, subset: Subset) -> I
                 yield space.member(lowest)
                 # A size of 1 hides many a fault unless the other sizes differ from it.
                 yield _at(space, dict.fromkeys(dims, 2))
+
+
+def _furthest(
+    known: Sequence[Point], variable: Var, sign: int, end: int, formulas: Sequence[Bool], subset: Subset
+) -> Point:
+    """Where a dim is least or greatest. That is not at a corner if the other dims must be large for it."""
+    best, limit, is_first = max(known, key=lambda point: sign * point[variable]), sign * end, True
+    while (reached := sign * best[variable]) < min(limit, _ENDLESS):
+        goal = reached + 1 if is_first else (reached + limit + 1) // 2
+        if space := subset([*formulas, sign * term_of(variable) >= goal], quick=True):
+            best, is_first = _at(space, {variable: min(0, -sign)}), False
+        else:
+            limit = goal - 1
+    return best
 
 
 def _sides(constraints: Constraints, outlook: Outlook, subset: Subset) -> Iterator[_Side]:

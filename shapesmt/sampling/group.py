@@ -20,6 +20,8 @@ _SIFTED_ONCE, _SIFTED = 4_096, 8
 # How many values a search may try in all, and how many of those on each side of the one that was picked.
 _TRIES, _NEIGHBOURS = 3_000, 40
 _LISTING_TRIES = 50_000
+# A search goes one call deeper for each dim.
+_MAX_LINKED = 500
 
 
 def _safe(test: Callable[[Sequence[int]], bool]) -> Callable[[Sequence[int]], bool]:
@@ -98,6 +100,8 @@ class Group:
     """Each dim is solved for, given those before it. A value that leads nowhere gives way to a neighbour."""
 
     def __init__(self, spans: dict[Var, range], formulas: Sequence[Formula]) -> None:
+        if len(spans) > _MAX_LINKED:
+            raise LimitError(f"drawing more than {_MAX_LINKED} dims that limit each other is past the limit")
         facts = Problem({v: (span[0], span[-1]) for v, span in spans.items()}, ()).facts()
         own = {
             v: _own_values(v, span, [f for f in formulas if f.variables == {v}], facts)

@@ -1,6 +1,8 @@
 """Putting dims in order, and working out what each must satisfy so that the later ones have a value."""
 
+from collections.abc import Iterable
 from contextlib import suppress
+from functools import lru_cache
 from itertools import product
 
 from shapesmt.errors import LimitError
@@ -12,6 +14,7 @@ from shapesmt.terms import (
     Facts,
     Formula,
     Int,
+    Node,
     Term,
     Var,
     all_of,
@@ -19,6 +22,7 @@ from shapesmt.terms import (
     floordiv,
     same,
     substitute,
+    variables_of,
     walk,
 )
 
@@ -30,27 +34,43 @@ def in_order(
     axes: dict[Var, range], formulas: list[Formula], facts: Facts
 ) -> list[tuple[Var, list[Formula]]]:
     """Each dim with the formulas in which it comes last. Some are new, and follow from the given ones."""
-    left, ordered = list(axes), []
+    pending = set(formulas)
+    mentions: dict[Var, dict[Formula, None]] = {variable: {} for variable in axes}
+    for formula in formulas:
+        for variable in formula.variables:
+            mentions[variable][formula] = None
+    left = {v: _lateness(v, axes[v], mentions[v]) for v in reversed(axes)}
+    ordered = []
     while left:
-        last = max(reversed(left), key=lambda v: _lateness(v, axes[v], formulas))
-        left.remove(last)
-        own = [formula for formula in formulas if last in formula.variables]
+        last = max(left, key=left.__getitem__)
+        del left[last]
+        own = [formula for formula in mentions[last] if formula in pending]
         ordered.append((last, own))
         implied: list[Formula] = []
         with suppress(LimitError, RecursionError):
             for formula in _without(last, axes[last], own, facts) if left else ():
                 implied += flatten([facts.simplify(formula)]) or []
-        formulas = list(dict.fromkeys([*(f for f in formulas if last not in f.variables), *implied]))
+        pending = pending.difference(own).union(implied)
+        for formula in implied:
+            for variable in formula.variables:
+                mentions[variable][formula] = None
+        # Only equalities bear on the order.
+        for v in variables_of(*(formula for formula in (*own, *implied) if _equalities(formula))):
+            if v in left:
+                left[v] = _lateness(v, axes[v], [formula for formula in mentions[v] if formula in pending])
     return ordered[::-1]
 
 
-def _lateness(variable: Var, axis: range, formulas: list[Formula]) -> tuple[bool, int, int, int]:
+@lru_cache(maxsize=1024)
+def _equalities(formula: Formula) -> list[Node]:
+    """Those within it that link dims."""
+    return [node for node in walk([formula]) if node.op == "==" and len(node.variables) > 1]
+
+
+def _lateness(variable: Var, axis: range, formulas: Iterable[Formula]) -> tuple[bool, int, int, int]:
     """A dim is best drawn late if the equalities can be solved for it, and early if it makes a choice."""
-    ease = [
-        _ease(node.args[0], variable)
-        for node in walk(f for f in formulas if variable in f.variables)
-        if node.op == "==" and variable in node.variables and len(node.variables) > 1
-    ]
+    nodes = {node for formula in formulas for node in _equalities(formula) if variable in node.variables}
+    ease = [_ease(node.args[0], variable) for node in nodes]
     if variable.labels or not ease:
         return not variable.labels, 0, 0, 0
     return True, max(ease), min(ease), len(axis)

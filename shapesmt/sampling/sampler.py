@@ -98,7 +98,7 @@ class Sampler:
         return lambda choose: self._named(spaces[choose(range(len(spaces)))].draw(choose))
 
     def distinct(self, kind: Kind, count: int, rng: random.Random, requirement: Chosen = None) -> Batch:
-        """`count` different sizes, or as many as are found."""
+        """`count` different sizes, or as many as are found within the time limit."""
         spaces = self._spaces_of(kind, requirement)
         if kind == "boundary":
             corners = self.boundary()
@@ -108,11 +108,13 @@ class Sampler:
         source, choose = self.source(kind, requirement), chooser(rng)
         found: dict[tuple[int, ...], Sizes] = {}
         repeats = 0
-        while len(found) < count and repeats < _REPEATS + len(found) // 2:
-            key = tuple((sizes := source(choose)).values())
-            repeats += key in found
-            found[key] = sizes
-        if len(found) == count:
+        with self._solver.deadline.extended(1), suppress(OutOfTime):
+            while len(found) < count and repeats < _REPEATS + len(found) // 2:
+                key = tuple((sizes := source(choose)).values())
+                repeats += key in found
+                found[key] = sizes
+                self._solver.deadline.remaining()
+        if len(found) == count or repeats < _REPEATS:
             return Batch([*found.values()], is_all=False)
         # Draws keep repeating, so the set is small enough to choose the rest from a list.
         listed, is_all = dict[tuple[int, ...], Sizes](), False
