@@ -9,11 +9,14 @@ from pathlib import Path
 import pytest
 from brute_force import SWEEP, value
 
-from shapesmt import Spec, load
+from shapesmt import Spec, SpecError, load
+from shapesmt.frontends.dsl import syntax
+from shapesmt.frontends.logs import lines as log_lines
 from shapesmt.smt import Deadline, climbing, solver
 from shapesmt.smt.problem import flatten, tighten
 from shapesmt.terms import term_of, total, variable
 
+CORPUS = Path(__file__).parents[1] / "corpus"
 FACTORS = ["{}", "{}", "({} + 2)", "({} // 2)", "(({} + 3) // 4)", "(({} - 1) // 3 + 1)", "(2 * {} - 1)"]
 
 
@@ -92,7 +95,7 @@ def test_the_ranges_of_a_long_chain_of_dims(seed):
 
 
 def test_threads_give_the_answers_of_one_thread():
-    files = sorted((Path(__file__).parents[1] / "corpus" / "small").glob("*.shape"))[::3]
+    files = sorted((CORPUS / "small").glob("*.shape"))[::3]
 
     def answer(file):
         return load(file).check().to_dict()
@@ -100,3 +103,33 @@ def test_threads_give_the_answers_of_one_thread():
     with ThreadPoolExecutor(4) as pool:
         together = list(pool.map(answer, files * 2))
     assert together == [*map(answer, files)] * 2
+
+
+def outcome_of(read, text):
+    try:
+        spec = read(text)
+    except SpecError as error:
+        return str(error)
+    return spec.check().to_dict()
+
+
+@pytest.mark.parametrize(
+    "ending", ["assert y.shape[0] != 9", "assert n >", "z = (n,\n", "assert m", "else:", "\\", "if n > 2:"]
+)
+def test_a_spec_reads_the_same_in_batches(ending, monkeypatch):
+    text = (
+        "dim n in 1..64  # rows\n\ntensor x: [n,\n    8]\nif n > 4:\n    y = pad(x, \\\n (0, 0, 0, 1))\n"
+        f"elif n > 2:\n    y = x\nelse:\n    y = x[:1]\nassert n < 60\n{ending}"
+    )
+    whole = outcome_of(Spec.from_text, text)
+    monkeypatch.setattr(syntax, "_BATCH_TOKENS", 0)
+    assert outcome_of(Spec.from_text, text) == whole
+
+
+@pytest.mark.parametrize("page", [0, 1, 100])
+def test_a_log_reads_the_same_in_small_pages(page, monkeypatch):
+    texts = [(CORPUS / "logs" / f"{name}.log").read_text() for name in ("resnet_classifier", "cond_smoother")]
+    texts += [texts[0].rstrip()[:-3], "\n\n" + texts[1] + "\n\n"]
+    whole = [outcome_of(Spec.from_log, text) for text in texts]
+    monkeypatch.setattr(log_lines, "_PAGE", page)
+    assert [outcome_of(Spec.from_log, text) for text in texts] == whole

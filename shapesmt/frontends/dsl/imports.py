@@ -43,7 +43,7 @@ def _definitions(importer: Frame, path: Path) -> dict[str, Any]:
             source = Source(clean(read_text(stream, str(path), MAX_BYTES)), str(path))
     except OSError as error:
         raise SpecError(f"{path} cannot be read: {error.strerror}") from None
-    statements = statements_of(source)
+    statements = list(statements_of(source))
     for statement in statements:
         if statement.line.kind not in _DEFINITIONS:
             raise source.error(

@@ -24,7 +24,8 @@ def lines_of(statements: Sequence[Statement]) -> Iterator[Syntax]:
         yield from lines_of([*statement.body, *filter(None, [statement.otherwise])])
 
 
-def statements_of(source: Source) -> list[Statement]:
+def statements_of(source: Source) -> Iterator[Statement]:
+    """Each outermost statement comes once the next one has begun, which shows that it is complete."""
     top: list[Statement] = []
     opened: list[Statement] = []
 
@@ -47,6 +48,8 @@ def statements_of(source: Source) -> list[Statement]:
             _last_branch(siblings, line, source).otherwise = statement
         else:
             siblings.append(statement)
+        if len(top) > 1:
+            yield top.pop(0)
         if line.kind in _HEADERS:
             opened.append(statement)
             if len(opened) > MAX_DEPTH:
@@ -55,7 +58,7 @@ def statements_of(source: Source) -> list[Statement]:
                 )
     while opened:
         close()
-    return top
+    yield from top
 
 
 def _last_branch(siblings: list[Statement], line: Syntax, source: Source) -> Statement:

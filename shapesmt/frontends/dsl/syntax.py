@@ -5,7 +5,7 @@ from functools import cache
 from importlib import resources
 from typing import Any
 
-from lark import Lark, Token, UnexpectedCharacters, UnexpectedInput, UnexpectedToken
+from lark import Lark, TextSlice, Token, UnexpectedCharacters, UnexpectedInput, UnexpectedToken
 
 from shapesmt.errors import LimitError, Origin, SpecError, did_you_mean
 
@@ -27,6 +27,7 @@ KEYWORDS = (
     "if",
     "import",
 )
+_BATCH_TOKENS = 10_000
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 _PUNCTUATION = frozenset("()[]{},")
 
@@ -105,7 +106,7 @@ class Source:
 
 
 class _Brackets:
-    """Joins the lines inside brackets, as Python does."""
+    """Joins the lines inside brackets, as Python does. Stops at the end of a line, once a batch is full."""
 
     always_accept = ("NEWLINE",)
 
@@ -113,7 +114,7 @@ class _Brackets:
         opened: list[Token] = []
         line_break = False
         try:
-            for token in stream:
+            for count, token in enumerate(stream):
                 if token.type == "NEWLINE" and opened:
                     line_break = True
                     continue
@@ -125,6 +126,8 @@ class _Brackets:
                     opened.pop()
                 line_break = False
                 yield token
+                if count > _BATCH_TOKENS and token.type == "NEWLINE":
+                    return
         except UnexpectedToken as error:
             if line_break and opened:
                 raise _Unclosed(opened[-1]) from error
@@ -145,7 +148,7 @@ def _parser(start: str) -> Lark:
     )
 
 
-def _parse(source: Source, text: str, start: str) -> Any:
+def _parse(source: Source, text: str | TextSlice[str], start: str) -> Any:
     try:
         return _parser(start).parse(text)
     except _TooDeep as error:
@@ -157,10 +160,12 @@ def _parse(source: Source, text: str, start: str) -> Any:
         raise _explained(error, source) from None
 
 
-def parse_spec(source: Source) -> list[Syntax]:
-    return [
-        child for child in _parse(source, source.text + "\n", "spec").children if isinstance(child, Syntax)
-    ]
+def parse_spec(source: Source) -> Iterator[Syntax]:
+    """In batches, so that a long spec's syntax is never all in memory, and the time limit can stop it."""
+    text, start = source.text + "\n", 0
+    while start < len(text) and (batch := _parse(source, TextSlice(text, start, None), "spec")).children:
+        yield from (child for child in batch.children if isinstance(child, Syntax))
+        start = batch.last.end_pos
 
 
 def parse_expression(source: Source) -> Tree:
