@@ -191,7 +191,6 @@ class Evaluator:
             for x in found:
                 if type(x) is Tensor and x.key is None:
                     self.keyed(x).inputs = given
-                    self._note_lineage(x, given)
                 elif type(x) is not Tensor or x.items is None:
                     is_new = False
             return found
@@ -208,15 +207,6 @@ class Evaluator:
         return [
             self._joined([(path, xs[i]) for path, xs in arms], cases.is_partial) for i in range(count)
         ], False
-
-    def _note_lineage(self, x: Tensor, inputs: list[Any]) -> None:
-        """Tensors of one type share the history of the first."""
-        builder = self._recorder
-        if x.items is None and x.key:
-            sources = [y.key.arms[0][1] for y in inputs if type(y) is Tensor and y.key]
-            builder.constraints.lineage.record(
-                builder.op, sources, [x.key.arms[0][1]], lambda: builder.origin
-            )
 
     def _joined(self, nested: list[tuple[Bool, Value]], is_partial: bool) -> Value:
         """One output of a node over all of its paths."""
