@@ -48,8 +48,8 @@ def in_order(
         ordered.append((last, own))
         implied: list[Formula] = []
         with suppress(LimitError, RecursionError):
-            for formula in _without(last, axes[last], own, facts) if left else ():
-                implied += flatten([facts.simplify(formula)]) or []
+            for condition in _without(last, axes[last], own, facts) if left else ():
+                implied += flatten([facts.simplify(condition)]) or []
         pending = pending.difference(own).union(implied)
         for formula in implied:
             for variable in formula.variables:
