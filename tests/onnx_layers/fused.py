@@ -1,5 +1,7 @@
 """Valid nodes of onnxruntime's own ops."""
 
+import numpy as np
+
 from .nodes import Fed, Node, Sizes, constant, floats, maker
 
 
@@ -106,3 +108,59 @@ def group_query_attention(r):
         r.maybe(r.maybe(floats(heads))),
     ]
     return Node(inputs, {"num_heads": heads, "kv_num_heads": groups, "do_rotary": int(rotates)}, 3)
+
+
+@_maker("Attention")
+def projected_attention(r):
+    (batch, length, width, heads, size), past = r.sizes(5), r.maybe(r.size())
+    values, total = size if past else r.of(size, r.size()), length + (past or 0)
+    parts = [heads * size, heads * size, heads * values]
+    inputs = [
+        floats(batch, length, width),
+        floats(width, sum(parts)),
+        floats(sum(parts)),
+        r.maybe(Fed(r.of((batch,), (batch, total), (batch, length, total)), "int32")),
+        past and floats(2, batch, heads, past, size),
+        None if past else r.maybe(floats(*r.stretchable([batch, heads], 2), length, total)),
+    ]
+    attributes = {"num_heads": heads, "unidirectional": r.maybe(1)}
+    return Node(
+        inputs, attributes | {"qkv_hidden_sizes": parts if values != size else None}, 2 if past else 1
+    )
+
+
+@_maker("DynamicQuantizeMatMul MatMulIntegerToFloat")
+def dequantized_product(r):
+    (k, n), dtype = r.sizes(2), r.of("int8", "uint8")
+    a, b, each = (*r.sizes(r.size(0, 2)), k), Fed((k, n), dtype), r.of((), (1,), (n,))
+    zero, bias = r.maybe(Fed(each, dtype)), r.maybe(floats(n))
+    if r.op == "DynamicQuantizeMatMul":
+        return Node([Fed(a), b, Fed(each), zero, bias])
+    return Node([Fed(a, "uint8"), b, floats(), Fed(each), r.maybe(Fed((), "uint8")), zero, bias])
+
+
+@_maker("EmbedLayerNormalization")
+def embed_and_normalize(r):
+    (batch, length, width), has_segments = r.sizes(3), r.flip()
+    ids, row = Fed((batch, length), "int32"), constant([0] * width, "float32")
+    words, places, kinds = (constant([row] * n, "float32") for n in (3, length + r.size(0, 1), 2))
+    inputs = [
+        ids,
+        ids if has_segments else None,
+        r.of(words, words, Fed(words.shape)),
+        places,
+        kinds if has_segments else None,
+        row,
+        row,
+    ]
+    return Node([*inputs, r.maybe(ids), r.maybe(Fed((r.of(1, batch), length), "int32"))], {}, r.size(2, 3))
+
+
+@_maker("GatherBlockQuantized")
+def gather_quantized(r):
+    rows, blocks, bits = r.size(), r.size(1, 3), r.of(2, 4, 8)
+    index = r.of(Fed(r.sizes(r.size(0, 2)), "int64"), constant([0, -1, 5]))
+    table, zeros = (np.zeros((rows, n), "uint8") for n in (2 * blocks * bits, -(-blocks * bits // 8)))
+    return Node(
+        [table, index, np.ones((rows, blocks), "float32"), r.maybe(zeros)], {"bits": bits, "block_size": 16}
+    )

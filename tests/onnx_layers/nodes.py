@@ -77,11 +77,13 @@ class Trial(NamedTuple):
     points: list
 
 
-def trial(op, seed):
+def trial(op, seed, is_damaged=False):
     draw = Draw(f"{op} {seed}")
     opsets, make = MAKERS[op]
     draw.op, draw.opset = op.rpartition(".")[2], draw.choice(opsets)
     node = make(draw)
+    if is_damaged:
+        _damage(draw, node)
     shapes = {i: list(x.shape) for i, x in enumerate(node.inputs) if isinstance(x, Fed | Sizes)}
     if shapes and draw.flip(0.1):
         _change_a_rank(draw, shapes[draw.choice(list(shapes))])
@@ -133,10 +135,31 @@ def _model(op, opset, node, shapes):
             graph.node.append(make.make_node("Cast", [f"n{i}"], [name], to=code))
         elif x is not None:
             graph.initializer.append(onnx.numpy_helper.from_array(x, name))
-    while not names[-1]:
+    while names and not names[-1]:
         names.pop()
     outputs = [f"y{i}" for i in range(node.outputs)]
     graph.node.append(make.make_node(op_type, names, outputs, domain=domain, **node.attributes))
     graph.output.extend(onnx.ValueInfoProto(name=name) for name in outputs)
     imports = [make.make_opsetid("", opset), *[make.make_opsetid(domain, 1)] * bool(domain)]
     return make.make_model(graph, opset_imports=imports, ir_version=10)
+
+
+def _damage(draw, node):
+    """Makes an attribute or an input invalid, as a faulty exporter might."""
+    names = [name for name, value in node.attributes.items() if value is not None]
+    if names and draw.flip():
+        old = node.attributes[name := draw.choice(names)]
+        if isinstance(old, list):
+            node.attributes[name] = draw.of(
+                old * 2, old[1:] or old, [0] * len(old), [-1] * len(old), [9] * len(old)
+            )
+        elif isinstance(old, int | str):
+            node.attributes[name] = draw.of(0, -1, -9, 9) if isinstance(old, int) else draw.of("", "?")
+        return
+    old = node.inputs[i := draw.randrange(len(node.inputs))]
+    if isinstance(old, Fed | Sizes):
+        node.inputs[i] = draw.of(
+            old._replace(shape=()), old._replace(shape=[0] * len(old.shape)), None if i else old
+        )
+    elif old is not None:
+        node.inputs[i] = draw.of(old * 0, -old, old.ravel()[:0], old[None])

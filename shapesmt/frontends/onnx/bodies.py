@@ -6,16 +6,17 @@ from typing import Any
 import onnx
 import onnx_ir as ir
 
+from shapesmt.frontends.archive.places import printable
 from shapesmt.frontends.onnx.element_types import CODES
 from shapesmt.frontends.onnx.schemas import schema_of
 from shapesmt.frontends.onnx.values import Plain, Tensor, TensorSequence
-from shapesmt.spec.tracing import fail, unknown
+from shapesmt.spec.tracing import fail, may_fail_if, unknown
 
 
 class Bodies:
     def __init__(self) -> None:
         self.newest_opset = onnx.defs.onnx_opset_version()
-        self._known: dict[object, ir.Function] = {}
+        self._known: dict[object, tuple[ir.Function, str | None]] = {}
 
     def of(
         self, node: ir.Node, version: int, inputs: Sequence[Plain | None], attributes: dict[str, Any]
@@ -24,8 +25,12 @@ class Bodies:
         used = tuple(bool(value.name) for value in node.outputs)
         key = node.op_identifier(), version, used, *types, *attributes.items()
         if key not in self._known:
-            self._known[key] = _body(node, version, types, attributes)
-        return self._known[key]
+            schema, proto = schema_of(node.op_type, version, node.domain), _resolved(node, attributes)
+            self._known[key] = _body(schema, proto, version, types), _objection(schema, proto, types)
+        body, objection = self._known[key]
+        if objection:
+            may_fail_if(True, f"ONNX's own check of {{op}} fails, and so may a runtime: {objection}")
+        return body
 
 
 def _type_proto(x: Plain | None) -> onnx.TypeProto:
@@ -37,18 +42,35 @@ def _type_proto(x: Plain | None) -> onnx.TypeProto:
     return onnx.TypeProto()
 
 
-def _body(node: ir.Node, version: int, types: list[bytes], attributes: dict[str, Any]) -> ir.Function:
-    schema: Any = schema_of(node.op_type, version, node.domain)
+def _resolved(node: ir.Node, attributes: dict[str, Any]) -> onnx.NodeProto:
+    """With values in the place of references to a function's attributes."""
+    proto = ir.serde.serialize_node(node)
+    for attribute in [a for a in proto.attribute if a.ref_attr_name]:
+        proto.attribute.remove(attribute)
+        if isinstance(value := attributes.get(attribute.name), int | float | str | tuple):
+            proto.attribute.append(
+                onnx.helper.make_attribute(attribute.name, value, attr_type=attribute.type)
+            )
+    return proto
+
+
+def _objection(schema: Any, proto: onnx.NodeProto, types: list[bytes]) -> str | None:
+    """A body often accepts more than its op does. A graph attribute would need its outer scope."""
+    if any(attribute.HasField("g") for attribute in proto.attribute):
+        return None
+    named = {
+        name: onnx.TypeProto.FromString(data) for name, data in zip(proto.input, types, strict=True) if name
+    }
+    try:
+        onnx.shape_inference.infer_node_outputs(schema, proto, named)
+    except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError) as error:
+        return printable(str(error).rpartition("Error] ")[2].strip())
+    return None
+
+
+def _body(schema: Any, proto: onnx.NodeProto, version: int, types: list[bytes]) -> ir.Function:
     fitting = [v for v in schema.context_dependent_function_opset_versions if v <= version]
     if fitting:
-        proto = ir.serde.serialize_node(node)
-        for attribute in [a for a in proto.attribute if a.ref_attr_name]:
-            proto.attribute.remove(attribute)
-            if attribute.name in attributes:
-                value = attributes[attribute.name]
-                proto.attribute.append(
-                    onnx.helper.make_attribute(attribute.name, value, attr_type=attribute.type)
-                )
         try:
             data = schema.get_context_dependent_function_with_opset_version(
                 max(fitting), proto.SerializeToString(), types

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from inspect import Signature, signature
-from typing import Any
+from typing import Any, get_origin
 
 from shapesmt.frontends.archive.places import printable
 from shapesmt.frontends.onnx.registry import Op
@@ -25,7 +25,8 @@ def apply_extension(rule: Op, inputs: Sequence[object], attributes: Mapping[str,
     form = _signature(rule.function)
     given = {name: value for name, value in attributes.items() if name not in _HARMLESS}
     for name, value in given.items():
-        if name not in rule.keywords or type(value) is not form.parameters[name].annotation:
+        kind = form.parameters[name].annotation if name in rule.keywords else None
+        if type(value) is not (get_origin(kind) or kind):
             unknown(f"{{op}} has no rule for this attribute `{printable(name)}`")
     if "outputs" in rule.keywords:
         given["outputs"] = outputs

@@ -4,16 +4,17 @@ from collections.abc import Sequence
 
 from shapesmt.frontends.onnx.values import Tensor
 from shapesmt.spec.tensor import equal_shapes
-from shapesmt.spec.tracing import may_fail_if, simplified, unknown_if
+from shapesmt.spec.tracing import may_fail_if, simplified, unknown, unknown_if
 from shapesmt.terms import Bool, Int, any_of, negate
 
 
 def unchecked(condition: Bool, what: str) -> None:
     """ONNX demands this. Without it, onnxruntime may fail, compute nonsense or read out of bounds."""
     if condition is not True:
-        unknown_if(
-            negate(simplified(condition)), f"{{op}} needs {what}, which onnxruntime does not always check"
-        )
+        reason = f"{{op}} needs {what}, which onnxruntime does not always check"
+        if (condition := simplified(condition)) is False:
+            unknown(reason)
+        unknown_if(negate(condition), reason)
 
 
 def unchecked_shape(x: Tensor | None, shape: Sequence[Int], name: str) -> None:
@@ -24,6 +25,11 @@ def unchecked_shape(x: Tensor | None, shape: Sequence[Int], name: str) -> None:
 def unsupported(condition: Bool, what: str) -> None:
     """ONNX allows this and defines the result, so another runtime may run it."""
     may_fail_if(condition, f"onnxruntime's {{op}} on the CPU may refuse {what}")
+
+
+def expect_fixed(name: str, *sizes: Int) -> None:
+    """As it loads a model, onnxruntime takes a named size for a mismatch."""
+    unsupported(not all(isinstance(size, int) for size in sizes), f"{name} whose size is not fixed")
 
 
 def is_empty(*sizes: Int) -> Bool:

@@ -48,9 +48,11 @@ def attention(
 ) -> tuple[Tensor, ...]:
     # From opset 25 on, onnxruntime has no kernel and runs ONNX's function body, which broadcasts more.
     insist = require if version < 25 else _doubt
-    batch, heads, queries, width = in_heads(q, q_num_heads, "Q")
     needs_rank(k, q.ndim, name="K")
     needs_rank(v, q.ndim, name="V")
+    has_none = is_empty(*q.shape, *k.shape[:-2], *k.shape[-1:], *v.shape[:-2], *v.shape[-1:])
+    insist(negate(has_none), "{op} cannot take the empty {}, {} or {}", q.shape, k.shape, v.shape)
+    batch, heads, queries, width = in_heads(q, q_num_heads, "Q")
     key, value = in_heads(k, kv_num_heads, "K"), in_heads(v, kv_num_heads, "V")
     _, groups, total, _ = key
     for other in (key, value):
@@ -60,8 +62,6 @@ def attention(
     needs_equal("lengths of K and V", total, value[2])
     for stated, actual in ((q_num_heads, heads), (kv_num_heads, groups)):
         insist(stated <= 0 or stated == actual, "{op} is said to have {} heads, but has {}", stated, actual)
-    sizes = batch, heads, groups, queries, width, value[3]
-    insist(negate(is_empty(*sizes)), "{op} cannot take the empty {}, {} or {}", q.shape, k.shape, v.shape)
     insist(
         heads % groups == 0, "{op} needs its {} query heads to be a multiple of {} key heads", heads, groups
     )
@@ -80,8 +80,14 @@ def attention(
     insist(total >= 1, "{op} needs at least one key")
     if lengths is not None:
         unsupported(version >= 25 and outputs > 1, "nonpad_kv_seqlen together with more outputs than Y")
-        needs_shape(lengths, (batch,), "nonpad_kv_seqlen")
-        check_lengths(lengths, 0, total, "nonpad_kv_seqlen")
+        insist(
+            equal_shapes(lengths.shape, (batch,)),
+            "{op} needs {} nonpad_kv_seqlen, got {}",
+            batch,
+            lengths.shape,
+        )
+        if version < 25:
+            check_lengths(lengths, 0, total, "nonpad_kv_seqlen")
     scores = batch, heads, queries, total
     if mask is not None:
         _check_mask(mask, scores, version, is_padded=lengths is not None)

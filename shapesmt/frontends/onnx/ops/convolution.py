@@ -4,10 +4,7 @@ from collections.abc import Sequence
 
 from shapesmt.frontends.onnx.arguments import needs_rank, needs_rank_from, needs_shape
 from shapesmt.frontends.onnx.contents import integers
-from shapesmt.frontends.onnx.leniency import (
-    erratic_if_empty,
-    unsupported,
-)
+from shapesmt.frontends.onnx.leniency import erratic_if_empty, unchecked, unsupported
 from shapesmt.frontends.onnx.ops.quantization import is_one, needs_one, needs_one_or_each
 from shapesmt.frontends.onnx.registry import op
 from shapesmt.frontends.onnx.values import Tensor, like
@@ -127,6 +124,8 @@ def deform_conv(
 ) -> Tensor:
     each = _windows(x, weight, kernel_shape, strides, dilations, pads, "NOTSET")
     erratic_if_empty(*x.shape)
+    for w, size in zip(each, x.shape[2:], strict=True):
+        unchecked(size + w.before + w.after >= w.reach, "a kernel that fits in its input")
     batch, filters, *sizes = _convolved(x, weight, group, each)
     unsupported(x.ndim != 4, "other than two spatial axes")
     at_least(1, "offset_group", offset_group)
@@ -164,6 +163,7 @@ def conv_transpose(
     extras = output_padding or [0] * len(each)
     require(len(extras) == len(each), "{op} needs {} output paddings, got {}", len(each), extras)
     is_full = len(output_shape) == x.ndim
+    unsupported(is_full, "an output_shape that includes the batch and channels")
     require(
         is_full or len(output_shape) in (0, len(each)),
         "{op} needs {} output sizes, got {}",

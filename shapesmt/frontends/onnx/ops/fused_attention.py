@@ -4,20 +4,16 @@ from shapesmt.frontends.onnx.arguments import needs_rank, needs_shape
 from shapesmt.frontends.onnx.contents import check_indices, check_lengths, depends_on_inputs, is_input, scalar
 from shapesmt.frontends.onnx.leniency import erratic_if_empty, unchecked, unchecked_shape, unsupported
 from shapesmt.frontends.onnx.ops.attention import in_heads, needs_equal
-from shapesmt.frontends.onnx.ops.fused_layers import needs_floats
+from shapesmt.frontends.onnx.ops.fused_layers import needs_dtype, needs_floats
 from shapesmt.frontends.onnx.ops.quantization import needs_one
 from shapesmt.frontends.onnx.registry import op
 from shapesmt.frontends.onnx.values import Tensor, like
 from shapesmt.rules.arguments import at_least, with_size
 from shapesmt.rules.broadcasting import broadcast_into
+from shapesmt.rules.families.products import matmul_shape
 from shapesmt.spec.tensor import Shape, equal_shapes
 from shapesmt.spec.tracing import may_fail_if, require, simplified, unknown
-from shapesmt.terms import Int, both, either, maximum, within
-
-
-def _needs_dtype(x: Tensor | None, dtype: str, name: str) -> None:
-    if x is not None:
-        require(x.dtype == dtype, "{op} needs {} of {}, got {}", name, dtype, x.dtype)
+from shapesmt.terms import Int, all_of, both, either, maximum, within
 
 
 def _past_length(key: Tensor | None, value: Tensor | None, key_shape: Shape, value_shape: Shape) -> Int:
@@ -42,7 +38,7 @@ def rotary_embedding(
     rotary_embedding_dim: int = 0,
 ) -> Tensor:
     needs_floats(x, cos, sin)
-    _needs_dtype(positions, "int64", "position_ids")
+    needs_dtype(positions, "int64", "position_ids")
     unchecked(not is_packed_batching, "a batch that is not packed")
     needs_rank(x, 3, 4)
     needs_rank(cos, 2, name="cos_cache")
@@ -84,7 +80,7 @@ def multi_head_attention(
     unidirectional: int = 0,
 ) -> tuple[Tensor, ...]:
     needs_floats(q, k, v, bias, added, past_key, past_value)
-    _needs_dtype(mask, "int32", "a key_padding_mask")
+    needs_dtype(mask, "int32", "a key_padding_mask")
     needs_rank(q, 3, name="a query")
     needs_rank(v, k.ndim, name="a value")
     erratic_if_empty(*q.shape, *k.shape, *v.shape)
@@ -148,9 +144,9 @@ def group_query_attention(
     outputs: int,
 ) -> tuple[Tensor, ...]:
     needs_floats(q, k, v, past_key, past_value, cos, sin, added, sinks)
-    _needs_dtype(last_positions, "int32", "seqlens_k")
-    _needs_dtype(total_length, "int32", "total_sequence_length")
-    _needs_dtype(positions, "int64", "position_ids")
+    needs_dtype(last_positions, "int32", "seqlens_k")
+    needs_dtype(total_length, "int32", "total_sequence_length")
+    needs_dtype(positions, "int64", "position_ids")
     if outputs != 3:
         unknown("{op} has a rule only for three outputs")
     at_least(1, "each head count", num_heads, kv_num_heads)
@@ -172,9 +168,14 @@ def group_query_attention(
     past = _past_length(past_key, past_value, cache, cache)
     needs_one(total_length, "total_sequence_length")
     at_least(1, "total_sequence_length", total := scalar(total_length, "total_sequence_length"))
+    # The cache either grows by the new tokens, or is a buffer with room for them.
+    is_consistent = either(total == past + length, within(total, length, past))
     unchecked(
-        within(total, length, past + length), "a total_sequence_length that fits the past and the query"
+        either(is_consistent, both(past_key is not None, total > past)),
+        "a total_sequence_length that fits the query",
     )
+    template = "{op} has a past of {} and {} new tokens, but a total_sequence_length of {}"
+    require(is_consistent, template, past, length, total)
     is_plain = either(batch == 1, length == 1, length == total)
     require(is_plain, "{op} takes {} tokens after a past only in a batch of 1, not {}", length, batch)
     present = simplified(maximum(total, past))
@@ -202,14 +203,71 @@ def group_query_attention(
 
 
 def _check_last_positions(x: Tensor, batch: Int, length: Int, total: Int) -> None:
-    """They are the caller's business if they come from its data, as a count of a mask's ones does."""
     unchecked(x.ndim == 1 or (x.ndim == 2 and x.shape[1] == 1), "a list as its seqlens_k")
     require(x.numel() == batch, "{op} needs seqlens_k for a batch of {}, got shape {}", batch, x.shape)
     if x.items is None:
-        may_fail_if(
-            not (is_input(x) or depends_on_inputs(x)),
-            "the seqlens_k of {op} are computed, and may be out of range",
-        )
+        _doubt_unless_callers(x, "seqlens_k")
     for item in x.items or ():
         fits = both(within(item, 0, total - 1), either(length == total, item >= length - 1))
         unchecked(fits, "seqlens_k that fit total_sequence_length")
+
+
+@op("com.microsoft.Attention")
+def projected_attention(
+    x: Tensor,
+    weights: Tensor,
+    bias: Tensor,
+    mask: Tensor | None = None,
+    past: Tensor | None = None,
+    added: Tensor | None = None,
+    *,
+    num_heads: int,
+    outputs: int,
+    qkv_hidden_sizes: tuple[int, ...] = (),
+    unidirectional: int = 0,
+) -> tuple[Tensor, Tensor]:
+    needs_floats(x, weights, bias, past, added)
+    needs_dtype(mask, "int32", "a mask_index")
+    needs_rank(x, 3)
+    needs_rank(weights, 2, name="weights")
+    erratic_if_empty(*x.shape, *weights.shape)
+    batch, length, width = matmul_shape(x.shape, weights.shape)
+    needs_shape(bias, (width,), "a bias")
+    at_least(1, "num_heads", num_heads)
+    parts = qkv_hidden_sizes or (width // 3,) * 3
+    unchecked(len(parts) == 3 and both(sum(parts) == width, parts[0] == parts[1]), "weights for Q, K and V")
+    unchecked(all_of(both(part >= 1, part % num_heads == 0) for part in parts), "whole heads")
+    cache, total = (2, batch, num_heads, length, parts[1] // num_heads), length
+    if past is not None or outputs > 1:
+        unchecked(both(outputs > 1, parts[1] == parts[2]), "the output present, with one head size")
+    if past is not None:
+        needs_rank(past, 5, name="a past")
+        needs_shape(past, with_size(cache, 3, past.shape[3]), "a past")
+        unsupported(added is not None, "both a past and an attention_bias")
+        total += past.shape[3]
+    if mask is not None:
+        _check_mask_index(mask, batch, length, total)
+    if added is not None:
+        _check_added(added, (batch, num_heads, length, total))
+        needs_equal("key counts in the input and attention_bias", total, added.shape[3])
+    return like(x, (batch, length, parts[2])), like(x, with_size(cache, 3, total))
+
+
+def _check_mask_index(mask: Tensor, batch: Int, length: Int, total: Int) -> None:
+    unchecked(1 <= mask.ndim <= 3, "a mask_index of rank 1, 2 or 3")
+    if mask.ndim == 1:
+        # It holds where each sequence ends, and perhaps where it starts.
+        unchecked(either(mask.shape[0] == batch, mask.shape[0] == 2 * batch), "a length for each sequence")
+        _doubt_unless_callers(mask, "mask_index")
+    elif mask.ndim == 2:
+        is_dummy = both(either(mask.shape[0] == batch, mask.shape[0] == 1), mask.shape[1] == 1)
+        fits = either(equal_shapes(mask.shape, (batch, total)), is_dummy)
+        require(fits, "{op} needs a mask_index of shape {}, got {}", (batch, total), mask.shape)
+    else:
+        needs_shape(mask, (batch, length, total), "a mask_index")
+
+
+def _doubt_unless_callers(x: Tensor, name: str) -> None:
+    """Lengths are the caller's business if they come from its data, as a count of a mask's ones does."""
+    is_callers = is_input(x) or depends_on_inputs(x)
+    may_fail_if(not is_callers, f"the {name} of {{op}} is computed, and may be out of range")

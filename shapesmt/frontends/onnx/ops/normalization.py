@@ -87,3 +87,10 @@ def local_response_norm(x: Tensor, *, size: int, alpha: float = 1e-4, beta: floa
     is_usual = x.ndim == 4 and size % 2 == 1 and alpha > 0 and beta > 0
     unsupported(not is_usual, "all but rank 4, an odd size, and a positive alpha and beta")
     return like(x)
+
+
+@op("LogCumSumExp")
+def log_cum_sum_exp(x: Tensor, *, axis: int = 0) -> Tensor:
+    """Its function body is a loop, which would hide the shape."""
+    axis_in(axis, x.ndim)
+    return like(x)

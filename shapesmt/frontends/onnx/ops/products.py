@@ -1,6 +1,7 @@
 """Matrix products, Einstein summation and determinants."""
 
-from shapesmt.frontends.onnx.arguments import needs_rank, needs_rank_from
+from shapesmt.frontends.onnx.arguments import needs_rank, needs_rank_from, needs_shape
+from shapesmt.frontends.onnx.contents import check_indices
 from shapesmt.frontends.onnx.leniency import erratic_if_empty, unsupported
 from shapesmt.frontends.onnx.ops.quantization import is_one, needs_one
 from shapesmt.frontends.onnx.registry import op
@@ -19,7 +20,7 @@ def matmul(a: Tensor, b: Tensor) -> Tensor:
     return like(a, matmul_shape(a.shape, b.shape))
 
 
-def _check_parameter(given: Tensor | None, b: Tensor, name: str) -> None:
+def check_per_column(given: Tensor | None, b: Tensor, name: str) -> None:
     """A scale or zero point of the right operand: one, or one for each column."""
     if given is None:
         return
@@ -34,7 +35,7 @@ def matmul_integer(
 ) -> Tensor:
     shape = matmul_shape(a.shape, b.shape)
     needs_one(a_zero, "a_zero_point")
-    _check_parameter(b_zero, b, "b_zero_point")
+    check_per_column(b_zero, b, "b_zero_point")
     return Tensor(shape, "int32")
 
 
@@ -54,7 +55,7 @@ def quantized_matmul(
     for given in (a_scale, a_zero, y_scale, y_zero):
         needs_one(given, "scale or zero point of a and y")
     for given in (b_scale, b_zero):
-        _check_parameter(given, b, "scale or zero point of b")
+        check_per_column(given, b, "scale or zero point of b")
     return Tensor(shape, y_zero.dtype)
 
 
@@ -75,11 +76,30 @@ def gemm(
     return like(a, shape)
 
 
+@op("GroupedMatMul")
+def grouped_matmul(
+    x: Tensor, weights: Tensor, groups: Tensor, bias: Tensor | None = None, *, transB: int = 0
+) -> Tensor:
+    needs_rank(x, 2)
+    needs_rank(weights, 3, name="weights")
+    needs_rank(groups, 2, name="group_indices")
+    count, rows, columns = matmul_shape(x.shape, transposed(weights.shape, transB))
+    needs_shape(groups, (rows, groups.shape[1]), "group_indices")
+    needs_shape(bias, (count, columns), "a bias")
+    check_indices(groups, count, wraps=False)
+    return like(x, (*groups.shape, columns))
+
+
 @op("Einsum")
 def einsum(*xs: Tensor, equation: str) -> Tensor:
     erratic_if_empty(*(size for x in xs for size in x.shape))
     unsupported("->" not in equation and equation != equation.lower(), "capitals in an equation without `->`")
-    return like(xs[0], einsum_shape(equation, [x.shape for x in xs]))
+    shape = einsum_shape(equation, [x.shape for x in xs])
+    left, arrow, right = equation.replace(" ", "").partition("->")
+    spares = {x.ndim - len(term) + 3 for x, term in zip(xs, left.split(","), strict=True) if "." in term}
+    unsupported(len(spares) > 1, "ellipses that stand for different numbers of axes")
+    unsupported(any(spares) and bool(arrow) and "." not in right, "an ellipsis that the output lacks")
+    return like(xs[0], shape)
 
 
 @op("Det")

@@ -1,14 +1,15 @@
-"""Quantizing and dequantizing."""
+"""Quantizing, dequantizing and unpacking."""
 
 from collections.abc import Sequence
 from math import prod
 
-from shapesmt.frontends.onnx.arguments import axis_in, needs_shape
-from shapesmt.frontends.onnx.element_types import name_of
+from shapesmt.frontends.onnx.arguments import axis_in, needs_rank, needs_shape
+from shapesmt.frontends.onnx.contents import among, scalar
+from shapesmt.frontends.onnx.element_types import CODES, name_of
 from shapesmt.frontends.onnx.registry import op
 from shapesmt.frontends.onnx.values import Tensor, like
 from shapesmt.rules.arguments import at_least, with_size
-from shapesmt.spec.tracing import branch, require
+from shapesmt.spec.tracing import branch, fail, require
 from shapesmt.terms import Bool, Int, ceildiv, either
 
 
@@ -90,3 +91,29 @@ def dequantize_packed(x: Tensor, *, format: str, shape: Sequence[int], output_dt
     require(is_whole, "{op} needs a last size that is a multiple of {}, got {}", elements, shape)
     needs_shape(x, (prod(shape) // elements * size,), "bytes")
     return Tensor(shape, name_of(output_dtype))
+
+
+@op("Unpack")
+def unpack(
+    x: Tensor,
+    given: Tensor,
+    *,
+    axis: int = -1,
+    bits: int | None = None,
+    group_size: int | None = None,
+    radix: int | None = None,
+) -> Tensor:
+    """Its function body would overlook spare words."""
+    if bits is not None and radix is None and group_size is None and 1 <= bits <= 8:
+        radix, group_size = 2**bits, 1
+    elif bits is not None or radix is None or group_size is None:
+        fail("{op} needs either bits from 1 to 8, or both radix and group_size")
+    is_valid = 2 <= radix <= 256 and 1 <= group_size < 63 and radix**group_size < 2**63
+    require(is_valid, "{op} cannot have groups of {} codes of radix {}", group_size, radix)
+    axis = axis_in(axis, x.ndim)
+    needs_rank(given, 0, name="a count")
+    at_least(0, "the count", count := scalar(given, "count"))
+    width = (radix**group_size - 1).bit_length()
+    words = ceildiv(ceildiv(count, group_size) * width, CODES[x.dtype].bitwidth)
+    require(x.shape[axis] == words, "{op} needs {} words for {} codes, got {}", words, count, x.shape[axis])
+    return Tensor(with_size(x.shape, axis, count), "uint8", holds=among(0, radix - 1))

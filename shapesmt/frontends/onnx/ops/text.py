@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from shapesmt.frontends.onnx.arguments import needs_rank
 from shapesmt.frontends.onnx.contents import among, any_size
-from shapesmt.frontends.onnx.leniency import is_empty, unsupported
+from shapesmt.frontends.onnx.leniency import expect_fixed, is_empty
 from shapesmt.frontends.onnx.registry import op
 from shapesmt.frontends.onnx.values import Tensor, like
 from shapesmt.rules.arguments import at_least
@@ -15,7 +15,7 @@ from shapesmt.spec.tracing import branch, require
 def normalize(x: Tensor, *, stopwords: Sequence[str] = ()) -> Tensor:
     needs_rank(x, 1, 2)
     require(x.ndim == 1 or x.shape[0] == 1, "{op} needs a single row, got {}", x.shape)
-    unsupported(x.ndim == 2 and not isinstance(x.shape[0], int), "a row count that is not fixed")
+    expect_fixed("a first axis", *x.shape[:-1])
     at_least(1, "the number of strings", count := x.shape[-1])
     # Where every word is dropped, one empty string remains.
     return like(x, (*x.shape[:-1], any_size(1, count) if stopwords else count))
