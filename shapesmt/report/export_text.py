@@ -82,7 +82,8 @@ def _item(verdict: GuardVerdict, code: str, level: Level, message: str, *details
 
 
 def _first_broken(group: GuardGroup) -> GuardVerdict:
-    return min(group.verdicts, key=lambda verdict: size_order(verdict.first_break or {}))
+    """Of those that break first, one that fixes the size says the most."""
+    return min(group.verdicts, key=lambda v: (size_order(v.first_break or {}), not v.guard.specializes))
 
 
 def _code(verdict: GuardVerdict) -> str:
@@ -168,10 +169,11 @@ def _specialized(page: Page, explanation: Explanation) -> None:
         if text.endswith((" == 0", " == 1")):
             page.advise(Advice(heading, prose=_EXAMPLE_OF_ONE))
         else:
-            page.heading(heading, "the log does not say why, but it is one of these")
+            doubt = "the log does not say why, but it is one of these"
+            page.heading(heading, doubt)
             page.listing(_REASONS_TO_SPECIALIZE)
             page.digest.advice.append(
-                Advice(heading, prose=" ".join(line[2:] for line in _REASONS_TO_SPECIALIZE))
+                Advice(heading, doubt, prose=" ".join(line[2:] for line in _REASONS_TO_SPECIALIZE))
             )
     if constants and explanation.unspecialized:
         page.line(f"    Without that, the other guards would allow {explanation.unspecialized}")
