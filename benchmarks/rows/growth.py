@@ -1,7 +1,7 @@
 """Growth.
 
 Ten times the input, beside the input itself, so linear growth is 10x. Each is read from a file and checked in
-a fresh process, after a warm-up on a tiny input, and the best of three runs counts. Memory is how far the
+a fresh process, after a warm-up on a tiny input, and the median of three runs counts. Memory is how far the
 process's peak rises, and at least 1 MB.
 """
 
@@ -9,6 +9,7 @@ import json
 import sys
 import tempfile
 from pathlib import Path
+from statistics import median
 
 from benchmarks.measure import ROOT, cost, megabytes, peak_megabytes, python, timed
 
@@ -96,7 +97,7 @@ def in_new_process(job, count):
 def run():
     for job, (count, _, _) in JOBS.items():
         runs = [in_new_process(job, count) + in_new_process(job, 10 * count) for _ in range(3)]
-        time, memory, more_time, more_memory = map(min, zip(*runs, strict=True))
+        time, memory, more_time, more_memory = map(median, zip(*runs, strict=True))
         yield cost(job.format(count, 10 * count), more_time, time, at_most=12)
         yield cost("... its memory", more_memory, memory, at_most=12, show=megabytes)
 
