@@ -29,7 +29,7 @@ from shapesmt.rules.registry import METHOD, Rule
 from shapesmt.spec.builder import running
 from shapesmt.spec.provenance import Element, Freedom
 from shapesmt.spec.tensor import ANY_VALUES, TensorType, Values, map_tensors, tensors_in
-from shapesmt.terms import Bool, Formula, Int, Term, as_atom, both, maximum, minimum, same, select, walk
+from shapesmt.terms import Bool, Formula, Int, Term, both, maximum, minimum, same, select, walk
 
 _MAX_NODES = 600
 # Below this, ordinary sizes overflow a dtype, and the wrap-around is followed.
@@ -243,14 +243,10 @@ def _from_table(
             return _hull(step) if entry in (_TABLE["cat"], _TABLE["stack"]) else None
     except Untracked, LimitError:
         return None
+    is_callers = entry.moves and bool(step.used) and all(used is None for used in step.used)
     # Adding a table of zeros, as for segments, leaves the caller's data as it was.
-    is_moved = entry.moves or (
-        len(step.used) == 1
-        and (only := as_atom(term)) is not None
-        and only.op == "read"
-        and entry is _TABLE["add"]
-    )
-    is_callers = is_moved and bool(step.used) and all(used is None for used in step.used)
+    if entry is _TABLE["add"] and None in step.used:
+        is_callers = any(y.values is None and same(term, step.of(y)) for y in tensors if y.dtype == x.dtype)
     if element.valid is False:
         unknown = replace(x, values=None if is_callers else ANY_VALUES)
         return unknown.values, unknown_element(unknown, "alone" if is_callers else "opaque")
