@@ -173,6 +173,11 @@ def swallows_an_error_of_a_stand_in(m, x):
     return x[3]
 
 
+def test_what_eval_calls_is_watched():
+    report = traced(lambda m, x: eval("swallows_an_error_of_a_stand_in(m, x)")).check()
+    assert "cannot be followed" in str(report)
+
+
 def test_a_debugger_or_coverage_sees_the_model_too():
     lines = set()
 

@@ -207,6 +207,13 @@ def test_onnx_export(keywords, valid):
     assert not Path("m.onnx").exists()
 
 
+def test_explain_takes_an_onnx_export_and_says_which_exporter_it_ran():
+    report = load(script("torch.onnx.export(model, args, 'm.onnx', dynamic_shapes=shapes)")).explain()
+    (fix, *_) = report.to_dict()["export"]["fixes"]
+    assert "n % 2 == 0" in fix["serves"] and "torch.onnx.export was not run" in str(report)
+    assert not Path("m.onnx").exists()
+
+
 def test_a_later_call_saves_nothing():
     name = script("""
         torch.onnx.export(model, args, "m.onnx").save("m.onnx")

@@ -80,7 +80,7 @@ class Watch:
         if self._aside is not None:
             return
         if id(code) not in self._seen:
-            if _is_import(frame):  # what it sets up must stay
+            if _is_import(code):  # what it sets up must stay
                 self._set_aside(frame)
                 if owner_of(code.co_filename) == "user":
                     self._after.callback(self._on_new_code, frame)  # the model may go on to change it
@@ -114,10 +114,9 @@ class Watch:
             self.ending = end
 
 
-def _is_import(frame: FrameType) -> bool:
-    """The code of `exec` and `eval` has the same name."""
-    caller = frame.f_back
-    return frame.f_code.co_name == "<module>" and bool(caller and "importlib" in caller.f_code.co_filename)
+def _is_import(code: CodeType) -> bool:
+    """Text that is given to `exec` or `eval` has the same name."""
+    return code.co_name == "<module>" and code.co_filename != "<string>"
 
 
 def unwatched[**P, T](function: Callable[P, T]) -> Callable[P, T]:
