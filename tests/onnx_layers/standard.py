@@ -175,7 +175,7 @@ def determinant(r):
     return Node([floats(*r.sizes(r.size(0, 2)), *[r.size()] * 2)])
 
 
-@maker("LayerNormalization", 17)
+@maker("LayerNormalization", 11, 17)
 @maker("RMSNormalization", 23)
 def layer_norm(r):
     shape = r.sizes(r.size())
@@ -298,7 +298,7 @@ def resize(r):
         constant([0] * len(changes) + [1] * len(changes), "float32") if how == "tf_crop_and_resize" else empty
     )
     attributes = {"mode": mode, "axes": axes, "coordinate_transformation_mode": how}
-    attributes["antialias"] = r.maybe(r.maybe(1), since=18)
+    attributes["antialias"] = r.maybe(r.maybe(1), since=18) if mode != "nearest" else None
     if r.flip():
         return Node([Fed(shape), region, scales], attributes)
     sizes = r.of(Sizes, Sizes, constant)([r.size(1, 7) if c else shape[i] for i, c in changes.items()])

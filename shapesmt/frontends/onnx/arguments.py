@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
+from shapesmt.frontends.archive.places import printable
 from shapesmt.frontends.onnx.contents import fixed, integers
 from shapesmt.frontends.onnx.values import Tensor
 from shapesmt.spec.tensor import equal_shapes
@@ -38,3 +39,9 @@ def needs_rank_from(x: Tensor, least: int, name: str = "an input") -> None:
 def needs_shape(x: Tensor | None, shape: Sequence[Int], name: str) -> None:
     if x is not None:
         require(equal_shapes(x.shape, shape), "{op} needs {} of shape {}, got {}", name, shape, x.shape)
+
+
+def needs_one_of(value: str, name: str, *options: str) -> None:
+    require(
+        value in options, "{op} has no {} {}; it takes {}", name, printable(repr(value)), ", ".join(options)
+    )

@@ -27,6 +27,11 @@ def unsupported(condition: Bool, what: str) -> None:
     may_fail_if(condition, f"onnxruntime's {{op}} on the CPU may refuse {what}")
 
 
+def expect_flag(value: int, name: str) -> None:
+    """Some kernels test for 1, and others for anything but 0."""
+    unchecked(value in (0, 1), f"{name} to be 0 or 1")
+
+
 def expect_fixed(name: str, *sizes: Int) -> None:
     """As it loads a model, onnxruntime takes a named size for a mismatch."""
     unsupported(not all(isinstance(size, int) for size in sizes), f"{name} whose size is not fixed")

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from shapesmt.frontends.onnx.arguments import needs_one_of
+from shapesmt.frontends.onnx.leniency import unchecked
 from shapesmt.rules.arguments import at_least
 from shapesmt.rules.windows import window_count
 from shapesmt.spec.tracing import require, simplified
 from shapesmt.terms import Int, ceildiv
-
-_AUTO_PADS = ("NOTSET", "", "VALID", "SAME_UPPER", "SAME_LOWER")
 
 
 @dataclass(frozen=True)
@@ -43,13 +43,14 @@ def windows(
     auto_pad: str = "NOTSET",
 ) -> list[Window]:
     rank = len(kernel)
-    require(auto_pad in _AUTO_PADS, "{op} has no auto_pad {}", auto_pad)
+    needs_one_of(auto_pad or "NOTSET", "auto_pad", "NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER")
     strides, dilations, pads = strides or [1] * rank, dilations or [1] * rank, pads or [0] * 2 * rank
     for values, count, name in (
         (strides, rank, "strides"),
         (dilations, rank, "dilations"),
         (pads, 2 * rank, "pads"),
     ):
+        unchecked(len(values) <= count, f"no more than {count} {name}")
         require(len(values) == count, "{op} needs {} {}, got {}", count, name, values)
     at_least(1, "the kernel size", *kernel)
     at_least(1, "each stride and dilation", *strides, *dilations)

@@ -1,6 +1,6 @@
 """Attention, rotary embeddings and their caches."""
 
-from shapesmt.frontends.onnx.arguments import axis_in, needs_rank, needs_shape
+from shapesmt.frontends.onnx.arguments import axis_in, needs_one_of, needs_rank, needs_shape
 from shapesmt.frontends.onnx.contents import check_indices, check_lengths
 from shapesmt.frontends.onnx.leniency import is_empty, unchecked, unsupported
 from shapesmt.frontends.onnx.registry import op
@@ -57,9 +57,12 @@ def attention(
     _, groups, total, _ = key
     for other in (key, value):
         insist(batch == other[0], "{op} needs equal batch sizes, got {} and {}", batch, other[0])
-    needs_equal("head sizes of Q and K", width, key[3])
+    insist(width == key[3], "{op} needs one head size in Q and K, got {} and {}", width, key[3])
     insist(groups == value[1], "{op} needs as many heads in K as in V, got {} and {}", groups, value[1])
-    needs_equal("lengths of K and V", total, value[2])
+    insist(total == value[2], "{op} needs as many keys as values, got {} and {}", total, value[2])
+    unsupported(
+        version >= 25 and q.ndim == 4 and bool(q_num_heads or kv_num_heads), "head counts for 4-D inputs"
+    )
     for stated, actual in ((q_num_heads, heads), (kv_num_heads, groups)):
         insist(stated <= 0 or stated == actual, "{op} is said to have {} heads, but has {}", stated, actual)
     insist(
@@ -146,7 +149,7 @@ def rotary_embedding(
 def tensor_scatter(
     cache: Tensor, update: Tensor, starts: Tensor | None = None, *, axis: int = -2, mode: str = "linear"
 ) -> Tensor:
-    require(mode in ("linear", "circular"), "{op} has no mode {}", mode)
+    needs_one_of(mode, "mode", "linear", "circular")
     axis = axis_in(axis, cache.ndim)
     require(axis > 0, "{op} cannot write along the batch axis")
     needs_rank(update, cache.ndim, name="an update")

@@ -2,7 +2,13 @@
 
 from shapesmt.frontends.onnx.arguments import needs_rank, needs_shape
 from shapesmt.frontends.onnx.contents import check_indices, check_lengths, depends_on_inputs, is_input, scalar
-from shapesmt.frontends.onnx.leniency import erratic_if_empty, unchecked, unchecked_shape, unsupported
+from shapesmt.frontends.onnx.leniency import (
+    erratic_if_empty,
+    expect_flag,
+    unchecked,
+    unchecked_shape,
+    unsupported,
+)
 from shapesmt.frontends.onnx.ops.attention import in_heads, needs_equal
 from shapesmt.frontends.onnx.ops.fused_layers import needs_dtype, needs_floats
 from shapesmt.frontends.onnx.ops.quantization import needs_one
@@ -147,6 +153,7 @@ def group_query_attention(
     needs_dtype(last_positions, "int32", "seqlens_k")
     needs_dtype(total_length, "int32", "total_sequence_length")
     needs_dtype(positions, "int64", "position_ids")
+    expect_flag(do_rotary, "do_rotary")
     if outputs != 3:
         unknown("{op} has a rule only for three outputs")
     at_least(1, "each head count", num_heads, kv_num_heads)

@@ -9,7 +9,7 @@ from shapesmt.frontends.onnx.leniency import (
     unchecked_shape,
     unsupported,
 )
-from shapesmt.frontends.onnx.ops.normalization import rms_norm
+from shapesmt.frontends.onnx.ops.normalization import layer_norm, rms_norm
 from shapesmt.frontends.onnx.ops.products import transposed
 from shapesmt.frontends.onnx.ops.quantization import is_one
 from shapesmt.frontends.onnx.registry import op
@@ -49,6 +49,15 @@ def fast_gelu(x: Tensor, bias: Tensor | None = None) -> Tensor:
 @op("com.microsoft.BiasGelu")
 def bias_gelu(x: Tensor, bias: Tensor) -> Tensor:
     return fast_gelu(x, bias)
+
+
+@op("onnxruntime.LayerNormalization")
+def early_layer_norm(
+    x: Tensor, scale: Tensor, bias: Tensor | None = None, *, axis: int = -1, stash_type: int = 1
+) -> tuple[Tensor, ...]:
+    """Before opset 17, where ONNX has none."""
+    needs_floats(x, scale, bias)
+    return layer_norm(x, scale, bias, axis=axis, stash_type=stash_type)
 
 
 @op("onnxruntime.SimplifiedLayerNormalization")
@@ -204,6 +213,7 @@ def embed_and_normalize(
     needs_rank(tokens, 2, name="input_ids")
     needs_rank(words, 2, name="a word_embedding")
     erratic_if_empty(*tokens.shape, *words.shape)
+    unchecked(positions is None or positions.ndim == 2, "position_ids of rank 2")
     (batch, length), width = tokens.shape, words.shape[1]
     unchecked((segments is None) == (kinds is None), "both segment_ids and their embedding, or neither")
     for ids, name in ((segments, "segment_ids"), (mask, "a mask")):

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from shapesmt.frontends.onnx.arguments import axis_in, needs_rank_from, needs_shape
 from shapesmt.frontends.onnx.element_types import name_of
 from shapesmt.frontends.onnx.leniency import (
+    expect_flag,
     is_empty,
     unchecked,
     unsupported,
@@ -50,6 +51,7 @@ def batch_norm(
     version: int,
 ) -> tuple[Tensor, ...]:
     needs_rank_from(x, 1)
+    expect_flag(training_mode, "training_mode")
     if version >= 14:
         wanted = 3 if training_mode else 1
         require(outputs == wanted, "{op} has {} outputs with this training_mode, not {}", wanted, outputs)

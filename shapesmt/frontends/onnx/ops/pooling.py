@@ -6,7 +6,9 @@ from shapesmt.frontends.onnx.arguments import needs_rank, needs_rank_from, needs
 from shapesmt.frontends.onnx.contents import among, check_indices, integers, is_input
 from shapesmt.frontends.onnx.leniency import (
     erratic_if_empty,
+    expect_flag,
     is_empty,
+    unchecked,
     unsupported,
 )
 from shapesmt.frontends.onnx.registry import op
@@ -68,6 +70,7 @@ def pool(
     each = windows(kernel_shape, strides, dilations, pads, auto_pad)
     _needs_small_pads(pads, kernel_shape)
     unsupported(x.ndim > 5, "more than three spatial axes")
+    expect_flag(ceil_mode, "ceil_mode")
     _only_batch_is_empty(x)
     y = like(
         x, (*x.shape[:2], *(_pooled(w, size, ceil_mode) for w, size in zip(each, x.shape[2:], strict=True)))
@@ -135,6 +138,6 @@ def roi_align(
     needs_rank(images, 1, name="batch_indices")
     needs_shape(regions, (images.shape[0], 4), "rois")
     check_indices(images, x.shape[0], wraps=False)
-    at_least(1, "each output size", output_height, output_width)
+    unchecked(min(output_height, output_width) >= 1, "positive output sizes")
     erratic_if_empty(*x.shape[2:])
     return like(x, (regions.shape[0], x.shape[1], output_height, output_width))

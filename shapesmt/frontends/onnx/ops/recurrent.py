@@ -1,9 +1,10 @@
 """RNN, GRU and LSTM, and the reversal of padded sequences."""
 
-from shapesmt.frontends.onnx.arguments import needs_rank, needs_rank_from, needs_shape
+from shapesmt.frontends.onnx.arguments import needs_one_of, needs_rank, needs_rank_from, needs_shape
 from shapesmt.frontends.onnx.contents import as_torch, check_lengths
 from shapesmt.frontends.onnx.leniency import (
     erratic_if_empty,
+    unchecked,
     unsupported,
 )
 from shapesmt.frontends.onnx.registry import op
@@ -24,7 +25,10 @@ def _recurrent(name: str, gates: int) -> None:
     ) -> tuple[Tensor, ...]:
         needs_rank(x, 3)
         needs_rank(recurrence, 3, name="R")
-        require(direction in ("forward", "reverse", "bidirectional"), "{op} has no direction {}", direction)
+        needs_one_of(direction, "direction", "forward", "reverse", "bidirectional")
+        require(
+            hidden_size is None or hidden_size >= 1, "{op} needs a positive hidden_size, got {}", hidden_size
+        )
         unsupported(hidden_size is None, "a node without hidden_size")
         unsupported(layout != 0, "layout 1")
         erratic_if_empty(*x.shape)
@@ -53,7 +57,7 @@ _recurrent("LSTM", 4)
 @op("ReverseSequence")
 def reverse_sequence(x: Tensor, lengths: Tensor, *, batch_axis: int = 1, time_axis: int = 0) -> Tensor:
     needs_rank_from(x, 2)
-    require({batch_axis, time_axis} == {0, 1}, "{op} needs batch_axis and time_axis to be 0 and 1")
+    unchecked({batch_axis, time_axis} == {0, 1}, "batch_axis and time_axis to be 0 and 1")
     needs_shape(lengths, (x.shape[batch_axis],), "sequence_lens")
     check_lengths(lengths, 0, x.shape[time_axis], "sequence_lens")
     return Tensor(x.shape, x.dtype, holds=as_torch("among"), span=x.span)

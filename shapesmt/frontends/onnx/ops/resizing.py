@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from shapesmt.frontends.onnx import floats
-from shapesmt.frontends.onnx.arguments import axes_in, needs_rank, needs_rank_from, needs_shape
+from shapesmt.frontends.onnx.arguments import axes_in, needs_one_of, needs_rank, needs_rank_from, needs_shape
 from shapesmt.frontends.onnx.contents import any_size, elements, integers
 from shapesmt.frontends.onnx.leniency import (
     erratic_if_empty,
@@ -18,7 +18,10 @@ from shapesmt.spec.tensor import Shape
 from shapesmt.spec.tracing import branch, may_fail_if, require, simplified, unknown_if
 from shapesmt.terms import Bool, Int, all_of, any_of, both, either, maximum, negate, same
 
-_POLICIES = ("stretch", "not_larger", "not_smaller")
+_TRANSFORMATIONS = (
+    "half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners", "asymmetric",
+    "tf_half_pixel_for_nn", "tf_crop_and_resize",
+)  # fmt: skip
 # The axes that onnxruntime can interpolate, by mode and rank. Any other must keep its size.
 _INTERPOLATED: dict[str, dict[int, list[tuple[int, ...]]]] = {
     "linear": {2: [(0, 1)], 3: [(0, 1, 2)], 4: [(2, 3), (1, 2)], 5: [(2, 3, 4)]},
@@ -72,15 +75,19 @@ def resize(
     *inputs: Tensor | None,
     antialias: int = 0,
     axes: Sequence[int] = (),
-    coordinate_transformation_mode: str = "",
+    coordinate_transformation_mode: str = "half_pixel",
     keep_aspect_ratio_policy: str = "stretch",
     mode: str = "nearest",
+    nearest_mode: str = "floor",
     scales: Sequence[floats.Number] = (),
     version: int,
 ) -> Tensor:
     needs_rank_from(x, 1)
-    require(mode in ("nearest", "linear", "cubic"), "{op} has no mode {}", mode)
-    require(keep_aspect_ratio_policy in _POLICIES, "{op} has no policy {}", keep_aspect_ratio_policy)
+    needs_one_of(mode, "mode", "nearest", "linear", "cubic")
+    needs_one_of(coordinate_transformation_mode, "coordinate_transformation_mode", *_TRANSFORMATIONS)
+    needs_one_of(nearest_mode, "nearest_mode", "round_prefer_floor", "round_prefer_ceil", "floor", "ceil")
+    unsupported(bool(antialias) and mode == "nearest", "antialias in nearest mode")
+    needs_one_of(keep_aspect_ratio_policy, "keep_aspect_ratio_policy", "stretch", "not_larger", "not_smaller")
     region, factors, wanted = [*(inputs if version >= 11 else (None, *inputs)), None, None, None][:3]
     chosen, shape = axes_in(axes or range(x.ndim), x.ndim), list(x.shape)
     old = tuple(shape[i] for i in chosen)
@@ -124,7 +131,13 @@ def _check_interpolated(x: Tensor, mode: str, changes: dict[int, Bool]) -> None:
 
 
 @op("GridSample")
-def grid_sample(x: Tensor, grid: Tensor, *, mode: str = "linear") -> Tensor:
+def grid_sample(
+    x: Tensor, grid: Tensor, *, mode: str = "nearest", padding_mode: str = "zeros", version: int
+) -> Tensor:
+    needs_one_of(
+        mode, "mode", "nearest", *(("linear", "cubic") if version >= 20 else ("bilinear", "bicubic"))
+    )
+    needs_one_of(padding_mode, "padding_mode", "zeros", "border", "reflection")
     needs_rank_from(x, 3)
     needs_rank(grid, x.ndim, name="a grid")
     needs_shape(grid, (x.shape[0], *grid.shape[1:-1], x.ndim - 2), "a grid")
@@ -147,5 +160,5 @@ def affine_grid(theta: Tensor, given: Tensor) -> Tensor:
 @op("ImageDecoder")
 def decode_image(data: Tensor, *, pixel_format: str = "RGB") -> Tensor:
     needs_rank(data, 1)
-    require(pixel_format in ("RGB", "BGR", "Grayscale"), "{op} has no pixel_format {}", pixel_format)
+    needs_one_of(pixel_format, "pixel_format", "RGB", "BGR", "Grayscale")
     return Tensor((any_size(), any_size(), 1 if pixel_format == "Grayscale" else 3), "uint8")

@@ -70,7 +70,7 @@ def stft(
         _needs_parts(signal)
         unchecked(not onesided or signal.shape[2] == 1, "real numbers for a one-sided transform")
     if window is not None:
-        needs_rank(window, 1, name="a window")
+        unchecked(window.ndim == 1, "a window of rank 1")
     if length is not None:
         size = scalar(length, "frame length")
         require(

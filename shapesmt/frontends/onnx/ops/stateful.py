@@ -1,6 +1,6 @@
 """Layers that carry a state between calls, and gates. Their function bodies check less than ONNX asks for."""
 
-from shapesmt.frontends.onnx.arguments import needs_rank
+from shapesmt.frontends.onnx.arguments import needs_one_of, needs_rank
 from shapesmt.frontends.onnx.leniency import erratic_if_empty, unchecked, unchecked_shape
 from shapesmt.frontends.onnx.ops.attention import in_heads
 from shapesmt.frontends.onnx.registry import op
@@ -52,9 +52,7 @@ def linear_attention(
     for x, name in ((q, "a query"), (k, "a key"), (v, "a value"), (decay, "a decay"), (rate, "a beta")):
         if x is not None:
             needs_rank(x, 3, name=name)
-    require(
-        update_rule in ("linear", "gated", "delta", "gated_delta"), "{op} has no update_rule {}", update_rule
-    )
+    needs_one_of(update_rule, "update_rule", "linear", "gated", "delta", "gated_delta")
     is_complete = (decay is not None, rate is not None) == ("gated" in update_rule, "delta" in update_rule)
     require(is_complete, "{op} needs a decay for the gated rules only, and a beta for the delta rules only")
     erratic_if_empty(*q.shape, *k.shape, *v.shape)
