@@ -58,7 +58,8 @@ class _Group(click.Group):
 def cli() -> None:
     """Finds out exactly which tensor sizes work, why the others fail, and what to change.
 
-    FILE is a .shape spec, a saved .shape.json, a .pt2 archive, or the log of a torch.export call (any other
+    FILE is a .shape spec, a saved .shape.json, a .pt2 archive, an .onnx or
+    .onnxtxt model, or the log of a torch.export call (any other
     name, or - for standard input).
 
     FILE can also be a .py script, which is run up to its export call. Its own arguments go after --.
