@@ -23,7 +23,10 @@ class Backend:
     def _context(self) -> Any:
         import z3
 
-        return z3.Context()
+        context = z3.Context()
+        # The garbage collector can free this context's objects in another thread, while it is in use here.
+        z3.Z3_enable_concurrent_dec_ref(context.ref())
+        return context
 
     def solve(
         self, formulas: Sequence[Bool], work: int, *, preprocess: bool = False
