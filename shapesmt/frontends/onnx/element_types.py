@@ -38,10 +38,14 @@ INTEGER_LIMITS = {
 }
 
 
+# Ordinary sizes overflow a dtype that ends below this, so the wrap-around is followed.
+_NARROW = 2**16
+
+
 def wrapped(value: Int, dtype: str) -> Int:
     """The result of integer arithmetic, as this dtype stores it."""
     low, high = INTEGER_LIMITS[dtype]
-    if isinstance(value, int):
+    if isinstance(value, int) or (high < _NARROW and simplified(within(value, low, high)) is not True):
         return (value - low) % (high - low + 1) + low
     fits = fits_in(value, value, dtype) if dtype == "int64" else within(value, low, high)
     unknown_if(negate(simplified(fits)), f"{{op}} overflows {dtype} as it computes with a size")

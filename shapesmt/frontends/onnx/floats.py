@@ -65,14 +65,14 @@ def converted(x: Number, dtype: str) -> Number:
         return None if x is None else _stored(x, dtype)
     bits = PRECISION[dtype]
     if x.error is not None:
-        return x if bits == x.bits else None
-    return Ratio(x.top, x.bottom, both(x.valid, _fits(x.top, bits)), bits)
+        return x if bits >= x.bits else None
+    return Ratio(x.top, x.bottom, x.valid if bits >= x.bits else both(x.valid, _fits(x.top, bits)), bits)
 
 
 def _exact(x: Number, bits: int) -> Ratio | None:
     if isinstance(x, Ratio):
         if x.error is None or x.error:
-            return None if x.error else x
+            return None if x.error else replace(x, bits=bits)
         # A quotient is exact where it is whole, as `h * w / 7 / 7` is for whole windows.
         whole = floordiv(x.top, x.bottom, nonzero=True)
         return Ratio(whole, 1, both(x.valid, simplified(whole * x.bottom == x.top)), bits)
@@ -81,6 +81,11 @@ def _exact(x: Number, bits: int) -> Ratio | None:
 
 def _is_long(x: Number) -> bool:
     return isinstance(x, float) and 0 < x < 2**31 and min(x.as_integer_ratio()) >= _SHORT
+
+
+def _fills(x: Number, bits: int) -> bool:
+    """Whether a constant has so many digits that it would give exact results only with the smallest sizes."""
+    return isinstance(x, float) and min(map(abs, x.as_integer_ratio())) >= _SHORT << (bits - 24)
 
 
 def _scaled(x: Ratio | None, factor: Fraction) -> Ratio | None:
@@ -101,9 +106,11 @@ def combined(symbol: str, first: Number, second: Number, dtype: str) -> Number:
     if symbol == "*" and _is_long(first):
         first, second = second, first
     if symbol in "*/" and isinstance(second, float) and _is_long(second):
-        return _scaled(_exact(first, bits), Fraction(second) ** (1 if symbol == "*" else -1))
+        factor = Fraction(second) ** (1 if symbol == "*" else -1)
+        if scaled := _scaled(_exact(first, bits), factor):
+            return scaled
     a, b = _exact(first, bits), _exact(second, bits)
-    if a is None or b is None or _is_long(first) or _is_long(second):
+    if a is None or b is None or _fills(first, bits) or _fills(second, bits):
         return None
     valid = both(a.valid, b.valid)
     if symbol == "/":
@@ -119,10 +126,16 @@ def combined(symbol: str, first: Number, second: Number, dtype: str) -> Number:
         top, bottom = a.top * b.top, a.bottom * b.bottom
         powers_of_two = [x.top for x in (a, b) if isinstance(x.top, int) and abs(x.top).bit_count() == 1]
         return Ratio(top, bottom, valid if powers_of_two else both(valid, _fits(top, bits)), bits)
+    left, right, common = _over_one_bottom(a, b)
+    top = _OPERATIONS[symbol](left, right)
+    return Ratio(top, common, both(valid, _fits(top, bits)), bits)
+
+
+def _over_one_bottom(a: Ratio, b: Ratio) -> tuple[Int, Int, int]:
+    """The bottom of an exact ratio is a power of two."""
     assert isinstance(a.bottom, int) and isinstance(b.bottom, int)
     common = max(a.bottom, b.bottom)
-    top = _OPERATIONS[symbol](a.top * (common // a.bottom), b.top * (common // b.bottom))
-    return Ratio(top, common, both(valid, _fits(top, bits)), bits)
+    return a.top * (common // a.bottom), b.top * (common // b.bottom), common
 
 
 def _misses(whole: Int, x: Ratio) -> Bool:
@@ -139,15 +152,18 @@ def _misses(whole: Int, x: Ratio) -> Bool:
     return any_of(within(whole, low, high) for low, high in spans)
 
 
-def _integer(x: Ratio, mode: str) -> Int | None:
+def _integer(x: Ratio, mode: str) -> Int:
+    if mode == "round":
+        up = floordiv(2 * x.top + x.bottom, 2 * x.bottom, nonzero=True)
+        even = up - up % 2
+        # Doubling changes no digit, so a half is missed where its double would be.
+        at_half = select(simplified(_misses(2 * up - 1, x)), up - (x.error < 0), even) if x.error else even
+        return select(2 * x.top + x.bottom == 2 * x.bottom * up, at_half, up)
     floor = floordiv(x.top, x.bottom, nonzero=True)
     ceil = -floordiv(-x.top, x.bottom, nonzero=True)
     if x.error:
         missed = select(simplified(both(floor * x.bottom == x.top, _misses(floor, x))), 1, 0)
         floor, ceil = (floor - missed, ceil) if x.error < 0 else (floor, ceil + missed)
-    if mode == "round":
-        up = floordiv(2 * x.top + x.bottom, 2 * x.bottom, nonzero=True)
-        return None if x.error else select(2 * x.top + x.bottom == 2 * x.bottom * up, up - up % 2, up)
     return {"floor": floor, "ceil": ceil}.get(mode, select(simplified(x.top >= 0), floor, ceil))
 
 
@@ -155,8 +171,9 @@ def rounded(x: Number, mode: str) -> Number:
     """Still a float. `mode` is floor, ceil, round or trunc."""
     if not isinstance(x, Ratio):
         return float(_ROUNDINGS[mode](x)) if x is not None and math.isfinite(x) else x
-    whole = _integer(x, mode)
-    return None if whole is None else Ratio(whole, 1, x.valid, x.bits)
+    # A half lies twice as near as an integer does.
+    is_clear = not (mode == "round" and x.error) or _fits(x.top, x.bits - 3)
+    return Ratio(_integer(x, mode), 1, both(x.valid, is_clear), x.bits)
 
 
 def _rely_on(x: Ratio) -> None:
@@ -193,9 +210,10 @@ def chosen(condition: Bool | None, first: Number, second: Number, dtype: str) ->
     if condition is None or isinstance(condition, bool):
         return None if condition is None else first if condition else second
     a, b = (_exact(x, PRECISION[dtype]) for x in (first, second))
-    if a is None or b is None or not same(a.bottom, b.bottom):
+    if a is None or b is None:
         return None
-    return Ratio(select(condition, a.top, b.top), a.bottom, both(a.valid, b.valid), a.bits)
+    left, right, common = _over_one_bottom(a, b)
+    return Ratio(select(condition, left, right), common, both(a.valid, b.valid), a.bits)
 
 
 def by_sign(function: Any, x: Number) -> Number:

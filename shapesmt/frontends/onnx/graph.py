@@ -189,9 +189,9 @@ class Evaluator:
             if len(found) < count:
                 raise SpecError(f"{node.op_type} gives {len(found)} outputs here, not {count}")
             for x in found:
-                if type(x) is Tensor and x.key is None:
-                    self.keyed(x).inputs = given
-                elif type(x) is not Tensor or x.items is None:
+                if type(x) is Tensor and x.key is None and not x.inputs:
+                    self.keyed(x).inputs, x.op = given, node.op_type
+                elif type(self.keyed(x)) is not Tensor or x.items is None:
                     is_new = False
             return found
 

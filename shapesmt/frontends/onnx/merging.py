@@ -15,7 +15,8 @@ def joined_runs(sequence: TensorSequence) -> list[Run]:
     runs: list[Run] = []
     for run in sequence.runs:
         if runs and same_shape(runs[-1].element.shape, run.element.shape):
-            runs[-1] = Run(runs[-1].count + run.count, runs[-1].element)
+            is_callers = runs[-1].element.source == run.element.source == "input"
+            runs[-1] = Run(runs[-1].count + run.count, run.element if is_callers else forgotten(run.element))
         else:
             runs.append(run)
     return runs

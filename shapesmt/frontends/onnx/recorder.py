@@ -10,7 +10,7 @@ from shapesmt.smt import Deadline
 from shapesmt.spec.builder import OUTSIDE, Builder, Doubts, running
 from shapesmt.spec.constraints import Cases, Constraints, DimDeclaration, Message
 from shapesmt.spec.tensor import TensorType
-from shapesmt.terms import Bool, Facts, Formula, Int, Term, conjuncts, variables_of
+from shapesmt.terms import Bool, Facts, Formula, Int, Term, conjuncts, maximum, variables_of, within
 
 
 class Recorder(Builder):
@@ -25,17 +25,24 @@ class Recorder(Builder):
         # Counts the times that a rule has looked at data, which its operands' types do not show.
         self.looks = 0
         self.twins: dict[object, TensorType] = {}
+        # The free data of which a mask has been made.
+        self.masked: set[object] = set()
         # For each path: the results of the nodes so far, by their op and their operands' types.
         self.results: dict[object, dict[object, Any]] = {}
         # The graphs that have been followed: (path, graph, its values).
         self.visits: list[Any] = []
-        self._settled: list[Bool] = []
+        # The axioms that rest on no requirement.
+        self._always = Facts()
+        # What the running node has shown, for `settle`.
+        self._required: list[Bool] = []
+        self._bounds: list[Bool] = []
 
     def declare(self, dim: DimDeclaration) -> Term:
         size = super().declare(dim)
         if dim.extent.min >= 1:
             self.gap(size == 0, OUTSIDE, "later")
             self.axioms.learn(size >= 1)
+            self._always.learn(size >= 1)
         return size
 
     def require(self, demand: Bool, message: Message) -> None:
@@ -47,7 +54,7 @@ class Recorder(Builder):
             if len(requirements) > count:
                 requirements[-1] = replace(requirements[-1], module=self.node)
         if self.path is True:
-            self._settled += [
+            self._required += [
                 part
                 for part in conjuncts(demand)
                 if isinstance(part, Formula)
@@ -62,8 +69,16 @@ class Recorder(Builder):
 
     def outcome(self, lower: Int, upper: Int | None, subject: object = None, is_loose: bool = False) -> Term:
         self.looks += 1
+        outcomes, count = self.constraints.outcomes, len(self.constraints.outcomes)
+        lower, stated = maximum(lower, 0), upper
+        # Bounds that cross where an earlier requirement fails would rule those sizes out, and so hide them.
+        if upper is not None and not self._always.proves(lower <= upper):
+            upper = maximum(lower, upper)
         size = super().outcome(lower, upper, subject, is_loose)
-        self._settled.append(self.constraints.outcomes[-1].condition)
+        if len(outcomes) > count:
+            self._always.learn(outcomes[-1].condition)
+            is_ordered = stated is not None and self.axioms.proves(lower <= stated)
+            self._bounds.append(within(size, lower, stated) if is_ordered else outcomes[-1].condition)
         return size
 
     def is_first(self, *check: object) -> bool:
@@ -72,11 +87,12 @@ class Recorder(Builder):
 
     def settle(self) -> None:
         """Learns from the node that has just ended. Within one, each rerun must meet the same forks."""
-        if self._settled and not self._nesting:
-            for fact in self._settled:
+        if (self._required or self._bounds) and not self._nesting:
+            for fact in (*self._bounds, *self._required):
                 if not self.axioms.proves(fact):
                     self.axioms.learn(fact)
-            self._settled.clear()
+            self._required.clear()
+            self._bounds.clear()
             self._path_facts.clear()
 
     def _facts_here(self) -> tuple[Facts, Facts]:
@@ -97,7 +113,7 @@ class Recorder(Builder):
     def dry_run(self) -> Iterator[None]:
         """Nothing that is required or doubted inside is kept."""
         spec = self.constraints
-        lists: list[list[Any]] = [spec.requirements, spec.gaps, spec.hazards, self.visits]
+        lists: list[list[Any]] = [spec.requirements, spec.gaps, spec.hazards, self.visits, self._required]
         lengths, recorded, results = [*map(len, lists)], set(self._recorded), self.results
         self.results = {}
         try:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from math import inf, prod
+from math import inf, isfinite, prod
 from typing import Any
 
 import numpy as np
@@ -26,7 +26,7 @@ class Tensor:
     Otherwise `holds` can describe integers on demand, and `span` bounds floats.
     """
 
-    __slots__ = ("dtype", "holds", "inputs", "items", "key", "shape", "source", "span", "template")
+    __slots__ = ("dtype", "holds", "inputs", "items", "key", "op", "shape", "source", "span", "template")
 
     def __init__(
         self,
@@ -45,13 +45,13 @@ class Tensor:
         # The evaluator fills in the rest. `key` is shared by the tensors that no rule can tell apart.
         self.key: Cases[TensorType] | None = None
         self.inputs: Sequence[Value | None] = ()
-        self.template = self
+        self.template, self.op = self, ""
 
     def again(self, inputs: Sequence[Value | None]) -> Tensor:
         """The result of the same op on other data of the same types."""
         x = object.__new__(Tensor)
         x.shape, x.dtype, x.items, x.holds, x.span = self.shape, self.dtype, None, self.holds, self.span
-        x.source, x.key, x.inputs, x.template = self.source, self.key, inputs, self
+        x.source, x.key, x.inputs, x.template, x.op = self.source, self.key, inputs, self, self.op
         return x
 
     @property
@@ -122,6 +122,19 @@ UNKNOWN: Cases[Plain] = Cases((), is_partial=True)
 
 def is_listable(shape: Sequence[Any]) -> bool:
     return all(type(size) is int and size >= 0 for size in shape) and prod(shape) <= MAX_ITEMS
+
+
+def span_of(x: Tensor) -> Span:
+    """Bounds on a tensor of floats."""
+    if x.items and all(isinstance(item, float) and isfinite(item) for item in x.items):
+        return min(x.items), max(x.items)
+    return x.span
+
+
+def derived(y: Tensor, *inputs: Tensor) -> Tensor:
+    """For a tensor that a rule makes and uses itself, or puts in a sequence."""
+    y.inputs = inputs
+    return y
 
 
 def like(x: Tensor, shape: Iterable[Int] | None = None, dtype: str | None = None) -> Tensor:

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from shapesmt.frontends.onnx import floats
-from shapesmt.frontends.onnx.contents import as_torch, check_divisor, span_of
+from shapesmt.frontends.onnx.contents import as_torch, check_divisor
 from shapesmt.frontends.onnx.element_types import INTEGER_LIMITS, wrapped
 from shapesmt.frontends.onnx.registry import op
-from shapesmt.frontends.onnx.values import ANY_SPAN, Holds, Span, Tensor, is_listable
+from shapesmt.frontends.onnx.values import ANY_SPAN, Holds, Span, Tensor, is_listable, span_of
 from shapesmt.rules.broadcasting import broadcast
 from shapesmt.rules.ranges.table import described
 from shapesmt.spec.tensor import TensorType
@@ -82,7 +82,8 @@ _arithmetic("Div", "/", _truncated, as_torch("div", operands=2, rounding_mode="t
 
 
 @op("Mod")
-def mod(a: Tensor, b: Tensor, *, fmod: int = 0) -> Tensor:
+def mod(a: Tensor, b: Tensor, *, fmod: int = 0, version: int) -> Tensor:
+    require(bool(fmod) or a.dtype in INTEGER_LIMITS or version >= 28, "{op} needs fmod=1 for floats")
     _needs_divisor(a, b)
     divide = _truncated if fmod else partial(floordiv, nonzero=True)
     compute = _for_dtype(a.dtype, lambda x, y: x - y * divide(x, y), None)
@@ -194,7 +195,8 @@ def _comparison(name: str, compare: Compute, torch_name: str) -> None:
         )
         if a.dtype == "bool":
             compute = lambda x, y: negate(_differ(x, y))  # noqa: E731
-        return elementwise((a, b), compute, as_torch(torch_name, operands=2), "bool")
+        holds = None if "float" in a.dtype else as_torch(torch_name, operands=2)
+        return elementwise((a, b), compute, holds, "bool")
 
 
 _comparison("Equal", operator.eq, "eq")

@@ -5,14 +5,15 @@ from typing import TYPE_CHECKING
 
 from shapesmt.errors import SpecError
 from shapesmt.frontends.onnx.arguments import axis_in
-from shapesmt.frontends.onnx.contents import scalar
+from shapesmt.frontends.onnx.contents import as_torch, scalar
 from shapesmt.frontends.onnx.loops import Loop, stacked
 from shapesmt.frontends.onnx.recorder import recorder
 from shapesmt.frontends.onnx.registry import op
-from shapesmt.frontends.onnx.values import Plain, Tensor, Value, forgotten
+from shapesmt.frontends.onnx.values import Plain, Tensor, Value, derived, forgotten, moved
 from shapesmt.rules.arguments import without_axis
 from shapesmt.spec.tensor import equal_shapes
 from shapesmt.spec.tracing import branch, require, unknown
+from shapesmt.terms import same
 
 if TYPE_CHECKING:
     from shapesmt.frontends.onnx.graph import Subgraph
@@ -26,10 +27,12 @@ def choose(condition: Tensor, *, then_branch: Subgraph, else_branch: Subgraph) -
 @op("Loop")
 def loop(
     limit: Tensor | None = None, condition: Tensor | None = None, *carried: Plain, body: Subgraph
-) -> list[Plain]:
+) -> Sequence[Value]:
     if len(body.graph.outputs) <= len(carried):
         raise SpecError(f"the body of Loop must give a condition and {len(carried)} carried values")
     most = None if limit is None else scalar(limit, "trip count")
+    # Exporters give a `while` loop the largest trip count.
+    most = None if same(most, 2**63 - 1) else most
     return Loop(body, most).run(condition is None or scalar(condition, "condition"), list(carried))
 
 
@@ -79,4 +82,4 @@ def _per_value(axes: Sequence[int], count: int) -> Sequence[int]:
 
 
 def _slice_of(x: Tensor, axis: int) -> Tensor:
-    return Tensor(without_axis(x.shape, axis), x.dtype, source="input" if x.source == "input" else "unknown")
+    return derived(moved(x, without_axis(x.shape, axis), None, as_torch("among")), x)

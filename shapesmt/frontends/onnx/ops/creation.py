@@ -9,10 +9,10 @@ from shapesmt.errors import SpecError
 from shapesmt.frontends.onnx import floats
 from shapesmt.frontends.onnx.arguments import needs_rank
 from shapesmt.frontends.onnx.constants import listed
-from shapesmt.frontends.onnx.contents import among, any_size, as_torch, integers, scalar, span_of
+from shapesmt.frontends.onnx.contents import among, any_size, as_torch, integers, scalar
 from shapesmt.frontends.onnx.element_types import INTEGER_LIMITS, name_of
 from shapesmt.frontends.onnx.registry import op
-from shapesmt.frontends.onnx.values import Tensor, is_listable, like
+from shapesmt.frontends.onnx.values import Tensor, is_listable, like, span_of
 from shapesmt.rules.arguments import at_least
 from shapesmt.spec.tracing import branch, may_fail_if, require, simplified, unknown
 from shapesmt.terms import Int, both, ceildiv, maximum

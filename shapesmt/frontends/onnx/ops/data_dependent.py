@@ -5,22 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from shapesmt.frontends.onnx.arguments import axis_in, needs_rank
-from shapesmt.frontends.onnx.contents import (
-    among,
-    as_torch,
-    depends_on_inputs,
-    is_input,
-    scalar,
-    twin,
-)
+from shapesmt.frontends.onnx.arguments import axis_in, needs_rank, needs_rank_from
+from shapesmt.frontends.onnx.contents import among, as_torch, is_input, scalar
 from shapesmt.frontends.onnx.recorder import recorder
 from shapesmt.frontends.onnx.registry import op
-from shapesmt.frontends.onnx.values import Tensor, is_listable, moved
+from shapesmt.frontends.onnx.sources import depends_on_inputs, free_roots
+from shapesmt.frontends.onnx.twins import twin
+from shapesmt.frontends.onnx.values import ANY_SPAN, Tensor, is_listable, moved
 from shapesmt.rules.arguments import with_size
 from shapesmt.rules.masks import count_true
 from shapesmt.spec.tracing import require, simplified
-from shapesmt.terms import Int, maximum, minimum, same, select, total
+from shapesmt.terms import Int, maximum, minimum, same, select, term_of, total
 
 
 def _count(mask: Tensor) -> Int:
@@ -45,25 +40,29 @@ def _known_truths(mask: Tensor) -> Any:
 def nonzero(x: Tensor) -> Tensor:
     if (known := _known_truths(x)) is not None and is_listable((found := np.array(known.nonzero())).shape):
         return Tensor(found.shape, "int64", tuple(found.ravel().tolist()))
-    return Tensor(
-        (max(x.ndim, 1), _count(x)), "int64", holds=as_torch("rows_below", x.shape or (1,), 0, operands=0)
-    )
+    count = _count(x)
+    is_free = any(
+        same(term_of(each.var), count) and not each.is_loose and same(each.upper, x.numel())
+        for each in recorder().constraints.outcomes
+    ) and bool(free_roots(x))
+    holds = as_torch("rows_below", x.shape or (1,), 0, operands=0, is_free=is_free)
+    return Tensor((max(x.ndim, 1), count), "int64", holds=holds)
 
 
 @op("Compress")
 def compress(x: Tensor, mask: Tensor, *, axis: int | None = None) -> Tensor:
-    needs_rank(mask, 1, name="a condition")
+    needs_rank_from(x, 1)
     shape = (x.numel(),) if axis is None else x.shape
     place = axis_in(axis or 0, len(shape))
     if (known := _known_truths(mask)) is not None and isinstance(length := shape[place], int):
-        kept = np.flatnonzero(known[:length])
+        kept = np.flatnonzero(known.ravel()[:length])
         move: Callable[[Any], Any] = lambda a: a.reshape(shape).take(kept, place)  # noqa: E731
         return moved(x, with_size(shape, place, len(kept)), move, as_torch("among"))
     # The part of a condition that lies past the axis is ignored.
-    count, excess = _count(mask), simplified(maximum(mask.shape[0] - shape[place], 0))
+    count, excess = _count(mask), simplified(maximum(mask.numel() - shape[place], 0))
     if not same(excess, 0):
         lower, upper = maximum(count - excess, 0), minimum(count, shape[place])
-        count = recorder().outcome(lower, upper, (twin(mask), shape[place]), not is_input(mask))
+        count = recorder().outcome(lower, upper, (twin(mask), shape[place]), not free_roots(mask))
     return moved(x, with_size(shape, place, count), None, as_torch("among"))
 
 
@@ -77,7 +76,8 @@ def unique(x: Tensor, *, axis: int | None = None) -> tuple[Tensor, ...]:
         count: Int = len({tuple(np.ravel(row).tolist()) for row in rows})
     else:
         # Narrow dtypes and computed values may not have that many values.
-        is_free = is_input(x) and x.dtype not in ("bool", "int8", "uint8")
+        is_wide = x.dtype not in ("bool", "int8", "uint8") and x.span == ANY_SPAN
+        is_free = is_wide and (is_input(x) or ("float" in x.dtype and x.op != "Cast" and bool(free_roots(x))))
         count = recorder().outcome(minimum(length, 1), length, (twin(x), axis), not is_free)
     return (
         moved(x, with_size(shape, place, count), None, as_torch("among")),
@@ -106,6 +106,9 @@ def non_max_suppression(
     most = 0 if limit is None else simplified(minimum(maximum(scalar(limit, "limit"), 0), count))
     # Without a threshold, the best box of each class is always kept.
     lower, upper = batch * classes * minimum(most, int(least_score is None)), batch * classes * most
-    is_free = depends_on_inputs(boxes) and depends_on_inputs(scores)
+    # Classes share their boxes, so without a threshold on the scores, their counts go together.
+    can_overlap = same(classes, 1) and not (overlap and overlap.items == (1.0,))
+    is_free = bool(free_roots(scores)) and depends_on_inputs(boxes) and (bool(least_score) or can_overlap)
+    recorder().looks += 1
     kept = upper if same(lower, upper) else recorder().outcome(lower, upper, is_loose=not is_free)
     return Tensor((kept, 3), "int64", holds=as_torch("rows_below", scores.shape, 1, operands=0))

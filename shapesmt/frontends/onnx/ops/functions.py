@@ -5,11 +5,11 @@ from typing import Any
 
 from shapesmt.frontends.onnx import floats
 from shapesmt.frontends.onnx.arguments import axis_in
-from shapesmt.frontends.onnx.contents import CAST_FROM_INTEGERS, as_torch, cast_from_floats, span_of
+from shapesmt.frontends.onnx.contents import as_torch, cast_from_floats
 from shapesmt.frontends.onnx.element_types import CODES, INTEGER_LIMITS, name_of
 from shapesmt.frontends.onnx.ops.arithmetic import elementwise
 from shapesmt.frontends.onnx.registry import op
-from shapesmt.frontends.onnx.values import ANY_SPAN, Plain, Tensor, like
+from shapesmt.frontends.onnx.values import ANY_SPAN, Plain, Tensor, like, span_of
 from shapesmt.rules.broadcasting import broadcast
 from shapesmt.spec.tracing import may_fail_if, require, simplified
 from shapesmt.terms import select
@@ -57,7 +57,9 @@ def dropout(
     x: Tensor, ratio: Tensor | None = None, is_training: Tensor | None = None, *, version: int
 ) -> Any:
     for given, name in ((ratio, "ratio"), (is_training, "training_mode")):
-        require(given is None or given.numel() == 1, "{op} needs one element as its {}", name)
+        require(given is None or not given.ndim, "{op} needs a scalar as its {}", name)
+    if ratio and ratio.items and isinstance(share := ratio.items[0], float):
+        require(0 <= share < 1, "{op} needs a ratio from 0 to below 1, got {}", share)
     mask = Tensor(x.shape, "bool" if version >= 10 else x.dtype, source="unknown")
     return like(x), mask
 
@@ -91,7 +93,7 @@ def _converted(x: Tensor, dtype: str) -> Tensor:
     if x.dtype == "string" and dtype != "string":
         may_fail_if(True, "{op} fails on a string that is not a number")
     if x.dtype in INTEGER_LIMITS or x.dtype == "bool":
-        return elementwise((x,), compute, CAST_FROM_INTEGERS, dtype)
+        return elementwise((x,), compute, as_torch("to"), dtype)
     holds = cast_from_floats(span_of(x)) if dtype in INTEGER_LIMITS else as_torch("to")
     is_exact = dtype == "float64" or dtype == x.dtype
     return elementwise((x,), compute, holds, dtype, span_of(x) if is_exact else ANY_SPAN)

@@ -1,7 +1,7 @@
 """onnxruntime's own ops for attention."""
 
 from shapesmt.frontends.onnx.arguments import needs_rank, needs_shape
-from shapesmt.frontends.onnx.contents import check_indices, check_lengths, depends_on_inputs, is_input, scalar
+from shapesmt.frontends.onnx.contents import check_indices, check_lengths, is_input, scalar
 from shapesmt.frontends.onnx.leniency import (
     erratic_if_empty,
     expect_flag,
@@ -13,6 +13,7 @@ from shapesmt.frontends.onnx.ops.attention import in_heads, needs_equal
 from shapesmt.frontends.onnx.ops.fused_layers import needs_dtype, needs_floats
 from shapesmt.frontends.onnx.ops.quantization import needs_one
 from shapesmt.frontends.onnx.registry import op
+from shapesmt.frontends.onnx.sources import depends_on_inputs
 from shapesmt.frontends.onnx.values import Tensor, like
 from shapesmt.rules.arguments import at_least, with_size
 from shapesmt.rules.broadcasting import broadcast_into

@@ -8,15 +8,16 @@ from typing import Any
 import numpy as np
 
 from shapesmt.frontends.onnx.arguments import axis_in, given_axes, needs_rank, needs_shape
-from shapesmt.frontends.onnx.contents import among, as_torch, fixed, scalar, span_of
+from shapesmt.frontends.onnx.contents import among, as_torch, fixed, scalar
 from shapesmt.frontends.onnx.element_types import INTEGER_LIMITS, wrapped
+from shapesmt.frontends.onnx.leniency import is_empty
 from shapesmt.frontends.onnx.registry import op
-from shapesmt.frontends.onnx.values import ANY_SPAN, Tensor, like
+from shapesmt.frontends.onnx.values import ANY_SPAN, Tensor, like, span_of
 from shapesmt.rules.arguments import with_size
 from shapesmt.rules.ranges.table import described
 from shapesmt.spec.tensor import TensorType
 from shapesmt.spec.tracing import require, simplified
-from shapesmt.terms import Int, all_of, maximum, minimum, product, total
+from shapesmt.terms import Int, either, maximum, minimum, negate, product, total
 
 
 def _reduced(x: Tensor, axes: set[int], keepdims: int) -> list[Int]:
@@ -44,7 +45,9 @@ def _reduction(names: str, fold: Callable[[Any], Int] | None = None, torch_name:
             rows = np.moveaxis(x.array, sorted(chosen), range(-len(chosen), 0)).reshape(product(shape), -1)
             return Tensor(shape, x.dtype, tuple(wrapped(fold(row.tolist()), x.dtype) for row in rows))
         # The extreme of nothing is the far end of the dtype.
-        if is_extreme and simplified(all_of(x.shape[i] >= 1 for i in chosen)) is not True:
+        if is_extreme and (has_none := is_empty(*(x.shape[i] for i in chosen))) is not False:
+            if x.dtype == "bool":
+                require(either(negate(has_none), is_empty(*shape)), "{op} cannot reduce an axis of no bools")
             return like(x, shape)
         holds = as_torch(torch_name, sorted(chosen), bool(keepdims)) if torch_name else None
         return Tensor(shape, x.dtype, holds=holds, span=span_of(x) if is_extreme else ANY_SPAN)
@@ -60,8 +63,9 @@ _reduction("ReduceMin", lambda row: reduce(minimum, row), "amin")
 @op("ArgMax ArgMin")
 def position_of_extreme(x: Tensor, *, axis: int = 0, keepdims: int = 1) -> Tensor:
     axis = axis_in(axis, x.ndim)
-    require(x.shape[axis] >= 1, "{op} cannot choose from an axis of size 0")
-    return Tensor(_reduced(x, {axis}, keepdims), "int64", holds=among(0, x.shape[axis] - 1, attained=True))
+    shape = _reduced(x, {axis}, keepdims)
+    require(either(x.shape[axis] >= 1, is_empty(*shape)), "{op} cannot choose from an axis of size 0")
+    return Tensor(shape, "int64", holds=among(0, x.shape[axis] - 1, attained=True))
 
 
 @op("TopK")
@@ -83,20 +87,29 @@ def _running_axis(x: Tensor, given: Tensor) -> int | None:
     if given.items is None:
         require(given.numel() == 1, "{op} needs one element as its axis, got shape {}", given.shape)
         return None  # the caller's own, and taken to be valid
-    return axis_in(fixed((scalar(given, "axis"),), "axis")[0], x.ndim)
+    (axis,) = fixed((scalar(given, "axis"),), "axis")
+    if -x.ndim <= axis < x.ndim:
+        return axis % x.ndim
+    require(is_empty(*x.shape), "{op} has no axis {} in a tensor of rank {}", axis, x.ndim)
+    return None
 
 
 @op("CumSum")
 def running_sum(x: Tensor, given: Tensor, *, exclusive: int = 0, reverse: int = 0) -> Tensor:
     axis = _running_axis(x, given)
-    if axis is None or reverse:
+    if axis is None:
         return like(x)
     if x.items is not None and x.ndim == 1 and x.dtype in INTEGER_LIMITS:
-        sums = [wrapped(n, x.dtype) for n in accumulate(x.items, initial=0)]
-        return Tensor(x.shape, x.dtype, tuple(sums[:-1] if exclusive else sums[1:]))
+        way = -1 if reverse else 1
+        sums = [wrapped(n, x.dtype) for n in accumulate(x.items[::way], initial=0)]
+        return Tensor(x.shape, x.dtype, tuple(sums[:-1] if exclusive else sums[1:])[::way])
 
     def holds(y: TensorType, operand: Callable[[int], TensorType]) -> TensorType:
-        sums = described("cumsum", y, operand(0), axis)
+        def turned(z: TensorType | None) -> TensorType | None:
+            return described("flip", y, z, axis) if z and reverse else z
+
+        ordered = turned(operand(0))
+        sums = turned(ordered and described("cumsum", y, ordered, axis))
         return (described("sub", y, sums, operand(0)) if sums and exclusive else sums) or y
 
     return Tensor(x.shape, x.dtype, holds=holds)

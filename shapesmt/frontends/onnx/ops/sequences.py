@@ -4,14 +4,24 @@ from typing import Any
 
 from shapesmt.errors import SpecError
 from shapesmt.frontends.onnx.arguments import axis_in, needs_rank
-from shapesmt.frontends.onnx.contents import derived, elements, scalar
+from shapesmt.frontends.onnx.contents import elements, scalar
 from shapesmt.frontends.onnx.element_types import name_of
 from shapesmt.frontends.onnx.merging import joined_runs
 from shapesmt.frontends.onnx.ops.slicing import joined_shape, needs_total, split_into
 from shapesmt.frontends.onnx.registry import op
-from shapesmt.frontends.onnx.values import Maybe, Plain, Run, Tensor, TensorSequence, forgotten, like
+from shapesmt.frontends.onnx.values import (
+    Maybe,
+    Plain,
+    Run,
+    Tensor,
+    TensorSequence,
+    derived,
+    forgotten,
+    is_listable,
+    like,
+)
 from shapesmt.rules.arguments import with_size, without_axis
-from shapesmt.spec.tracing import branch, fail, require, simplified
+from shapesmt.spec.tracing import branch, fail, require, simplified, unknown_if
 from shapesmt.terms import Int, same, select, total, within
 
 
@@ -43,6 +53,11 @@ def _position(sequence: TensorSequence, given: Tensor | None, *, spare: int = 0)
     return simplified(select(position < 0, position + length, position))
 
 
+def _another(x: Tensor) -> Tensor:
+    """The tensors of a run have one type, but each has data of its own."""
+    return Tensor(x.shape, x.dtype, source="input") if x.source == "input" else forgotten(x)
+
+
 def _parted(sequence: TensorSequence, position: Int) -> tuple[list[Run], list[Run]]:
     """The runs before a position, and those from it on. The first of the latter is not empty."""
     runs = list(sequence.runs)
@@ -50,7 +65,7 @@ def _parted(sequence: TensorSequence, position: Int) -> tuple[list[Run], list[Ru
         if branch(position < run.count):
             if same(run.count, 1):
                 return runs[:i], runs[i:]
-            rest = Run(run.count - position, run.element)
+            rest = Run(run.count - position, _another(run.element))
             return [*runs[:i], Run(position, run.element)], [rest, *runs[i + 1 :]]
         position -= run.count
     return runs, []
@@ -65,9 +80,7 @@ def element_at(sequence: TensorSequence, given: Tensor) -> Tensor:
         run = rest[0]
     else:
         fail("{op} has no position {} in this sequence", position)
-    if run.element.source == "input":
-        return Tensor(run.element.shape, run.element.dtype, source="input")
-    return run.element if same(run.count, 1) else forgotten(run.element)
+    return run.element if same(run.count, 1) else _another(run.element)
 
 
 @op("SequenceInsert")
@@ -86,7 +99,7 @@ def erase(sequence: TensorSequence, given: Tensor | None = None) -> TensorSequen
     if not after:
         fail("{op} has no such position in this sequence")
     return _sequence(
-        sequence.dtype, [*before, Run(after[0].count - 1, forgotten(after[0].element)), *after[1:]]
+        sequence.dtype, [*before, Run(after[0].count - 1, _another(after[0].element)), *after[1:]]
     )
 
 
@@ -94,15 +107,18 @@ def erase(sequence: TensorSequence, given: Tensor | None = None) -> TensorSequen
 def split_to_sequence(x: Tensor, given: Tensor | None = None, *, axis: int = 0, keepdims: int = 1) -> Any:
     axis = axis_in(axis, x.ndim)
     length = x.shape[axis]
-    if given is None:
-        shape = with_size(x.shape, axis, 1) if keepdims else without_axis(x.shape, axis)
-        return _sequence(x.dtype, [Run(length, forgotten(x, shape))])
-    needs_rank(given, 0, 1, name="sizes")
-    if given.ndim:
-        needs_total(sizes := elements(given, "sizes"), length)
-        return _sequence(x.dtype, [Run(1, derived(piece, x)) for piece in split_into(x, axis, sizes)])
-    each = scalar(given, "size")
-    require(each >= 1, "{op} cannot cut pieces of size {}", each)
+    each: Int = 1
+    if given is not None and not same(given.numel(), 0):
+        needs_rank(given, 0, 1, name="sizes")
+        if given.ndim:
+            needs_total(sizes := elements(given, "sizes"), length)
+            return _sequence(x.dtype, [Run(1, derived(piece, x)) for piece in split_into(x, axis, sizes)])
+        each = scalar(given, "size")
+        require(each >= 1, "{op} cannot cut pieces of size {}", each)
+    if not keepdims:
+        # Unlike ONNX's text, onnxruntime drops the axis even if it is given one size for all pieces.
+        unknown_if(simplified(each != 1), "onnxruntime's {op} is erratic with a size and keepdims=0")
+        return _sequence(x.dtype, [Run(length, forgotten(x, without_axis(x.shape, axis)))])
     counts = (length // each, each), (select(length % each == 0, 0, 1), length % each)
     return _sequence(x.dtype, [Run(n, forgotten(x, with_size(x.shape, axis, size))) for n, size in counts])
 
@@ -110,6 +126,8 @@ def split_to_sequence(x: Tensor, given: Tensor | None = None, *, axis: int = 0, 
 @op("ConcatFromSequence")
 def concat_from_sequence(sequence: TensorSequence, *, axis: int, new_axis: int = 0) -> Tensor:
     require(simplified(sequence.length >= 1), "{op} cannot join an empty sequence")
+    if (listed := _joined_items(sequence, axis, new_axis)) is not None:
+        return listed
     runs = joined_runs(sequence)
     if len(runs) > 1:
         runs = [run for run in runs if branch(run.count >= 1)]
@@ -121,6 +139,17 @@ def concat_from_sequence(sequence: TensorSequence, *, axis: int, new_axis: int =
     if new_axis:
         return like(xs[0], (*shape[:axis], sequence.length, *shape[axis:]))
     return like(xs[0], with_size(shape, axis, total(run.count * run.element.shape[axis] for run in runs)))
+
+
+def _joined_items(sequence: TensorSequence, axis: int, new_axis: int) -> Tensor | None:
+    """A list of sizes, as TorchScript builds one."""
+    items: list[Any] = []
+    for run in sequence.runs:
+        if run.element.items is None or run.element.ndim + bool(new_axis) != 1 or not same(run.count, 1):
+            return None
+        items += run.element.items
+    is_vector = axis in (0, -1) and is_listable([len(items)])
+    return Tensor((len(items),), sequence.dtype, tuple(items)) if is_vector else None
 
 
 @op("Optional")

@@ -7,18 +7,18 @@ from typing import Any
 import numpy as np
 
 from shapesmt.frontends.onnx.arguments import axes_in, axis_in, given_axes, needs_rank_from
-from shapesmt.frontends.onnx.contents import as_torch, integers, span_of
+from shapesmt.frontends.onnx.contents import as_torch, integers
+from shapesmt.frontends.onnx.leniency import is_empty
 from shapesmt.frontends.onnx.registry import op
-from shapesmt.frontends.onnx.values import Tensor, is_listable, like, moved
+from shapesmt.frontends.onnx.values import Tensor, is_listable, like, moved, span_of
 from shapesmt.rules.arguments import at_least, with_size
 from shapesmt.rules.families.indexing import slice_length
 from shapesmt.rules.ranges.table import described
 from shapesmt.spec.tensor import TensorType
-from shapesmt.spec.tracing import branch, require, simplified, size
+from shapesmt.spec.tracing import branch, require, simplified, size, unknown_if
 from shapesmt.terms import (
     Bool,
     Int,
-    any_of,
     both,
     ceildiv,
     either,
@@ -115,7 +115,7 @@ def split_of(
         require(num_outputs == outputs, "{op} has {} outputs, but num_outputs is {}", outputs, num_outputs)
         each = ceildiv(length, outputs)
         sizes = [*[each] * (outputs - 1), length - each * (outputs - 1)]
-        require(sizes[-1] >= 1, "{op} cannot cut an axis of size {} into {} pieces", length, outputs)
+        require(sizes[-1] >= 0, "{op} cannot cut an axis of size {} into {} pieces", length, outputs)
     elif not sizes:
         require(
             length % outputs == 0, "{op} cannot cut an axis of size {} into {} equal pieces", length, outputs
@@ -130,24 +130,30 @@ def split_of(
 def joined_shape(xs: Sequence[Tensor], axis: int | None) -> list[Int]:
     """The sizes that they share, on all but this axis. onnxruntime compares only those that have elements."""
     first = xs[0]
-    shape = list(first.shape)
-    is_empty = _is_empty(first)
-    for x in xs[1:]:
+    for x in xs:
         require(x.ndim == first.ndim, "{op} needs equal ranks, got {} and {}", first.shape, x.shape)
-        differing = [i for i in range(x.ndim) if i != axis and not same(shape[i], x.shape[i])]
-        if not differing and is_empty is False:
-            continue
-        is_skipped = _is_empty(x)
-        for i in differing:
-            fits = either(shape[i] == x.shape[i], is_empty, is_skipped)
-            require(fits, "{op} needs equal sizes on axis {}, got {} and {}", str(i), shape[i], x.shape[i])
-            shape[i] = select(both(is_empty, negate(is_skipped)), x.shape[i], shape[i])
-        is_empty = both(is_empty, is_skipped)
+    shape = list(first.shape)
+    for i in range(first.ndim):
+        if i != axis and not all(same(x.shape[i], shape[i]) for x in xs):
+            shape[i] = _shared_size(xs, i, axis)
     return shape
 
 
-def _is_empty(x: Tensor) -> Bool:
-    return any_of([simplified(length == 0) for length in x.shape if type(length) is not int or not length])
+def _shared_size(xs: Sequence[Tensor], i: int, axis: int | None) -> Int:
+    shared, skipped = xs[0].shape[i], [is_empty(*x.shape) for x in xs]
+    are_all_empty = skipped[0]
+    for x, is_skipped in zip(xs[1:], skipped[1:], strict=True):
+        fits = either(shared == x.shape[i], are_all_empty, is_skipped)
+        require(fits, "{op} needs equal sizes on axis {}, got {} and {}", str(i), shared, x.shape[i])
+        shared = select(both(are_all_empty, negate(is_skipped)), x.shape[i], shared)
+        are_all_empty = both(are_all_empty, is_skipped)
+    # onnxruntime compares constant sizes as it loads a model, as far as it can infer them.
+    is_static = len({x.shape[i] for x in xs if type(x.shape[i]) is int}) > 1
+    for x, is_skipped in zip(xs, skipped, strict=True):
+        leaves_a_hole = both(negate(are_all_empty), axis is None or x.shape[axis] >= 1)
+        differs = both(is_skipped, x.shape[i] != shared, either(is_static, leaves_a_hole))
+        unknown_if(differs, "onnxruntime's {op} is erratic on an empty tensor whose other sizes differ")
+    return shared
 
 
 @op("Concat")
@@ -190,9 +196,11 @@ def pad(
     )
     shape = [size(simplified(length + sum(sides[i]))) for i, length in enumerate(x.shape)]
     if mode != "constant":
+        is_idle = is_empty(*x.shape)
+        require(mode != "wrap" or negate(is_idle), "{op} cannot wrap an empty tensor around")
         for i in axes:
-            _needs_source(x.shape[i], sides[i][0], sides[i][1], mode, is_empty=any_of(n == 0 for n in shape))
-        return like(x, shape)
+            _needs_source(x.shape[i], *sides[i], mode, is_idle=is_idle)
+        return moved(x, shape, None, as_torch("among"))
     if fill is not None and fill.items is None:
         return like(x, shape)
     value = fill.items[0] if fill and fill.items else 0.0 if "float" in x.dtype else 0
@@ -209,11 +217,11 @@ def pad(
     return Tensor(shape, x.dtype, holds=as_torch("pad", [n for w in widths[::-1] for n in w], value=value))
 
 
-def _needs_source(length: Int, before: Int, after: Int, mode: str, *, is_empty: Bool) -> None:
-    """Negative pads cut first, and the others then copy from what is left."""
+def _needs_source(length: Int, before: Int, after: Int, mode: str, *, is_idle: Bool) -> None:
+    """Negative pads cut first, and the others then copy from what is left. An empty tensor only stays so."""
     left, widest = length + minimum(before, 0) + minimum(after, 0), maximum(before, after)
-    is_idle = either(widest <= 0, is_empty)
-    require(either(is_idle, left >= 1), "{op} has nothing to copy in an axis of size {}", length)
+    has_source = either(left >= 1, both(is_idle, either(length >= 1, before + after == 0)))
+    require(simplified(has_source), "{op} has nothing to copy in an axis of size {}", length)
     if mode == "reflect":
-        fits = either(is_idle, widest < left)
+        fits = either(is_idle, widest <= 0, widest < left)
         require(simplified(fits), "{op} cannot reflect {} elements in an axis of size {}", widest, left)

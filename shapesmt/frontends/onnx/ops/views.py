@@ -6,6 +6,7 @@ import numpy as np
 
 from shapesmt.frontends.onnx.arguments import axes_in, axis_in, given_axes, needs_rank, needs_rank_from
 from shapesmt.frontends.onnx.contents import any_size, as_torch, integers, is_input, scalar
+from shapesmt.frontends.onnx.leniency import is_empty
 from shapesmt.frontends.onnx.registry import op
 from shapesmt.frontends.onnx.values import Tensor, like, moved
 from shapesmt.rules.arguments import at_least
@@ -13,7 +14,7 @@ from shapesmt.rules.broadcasting import broadcast
 from shapesmt.rules.families.views import resolved
 from shapesmt.spec.tensor import Shape
 from shapesmt.spec.tracing import branch, may_fail_if, require, simplified
-from shapesmt.terms import Int, product, same, select
+from shapesmt.terms import Int, both, maximum, product, same, select
 
 _RESHAPED, _EXPANDED, _REPEATED = as_torch("reshape"), as_torch("expand"), as_torch("repeat")
 
@@ -32,7 +33,20 @@ def reshape(x: Tensor, target: Tensor, *, allowzero: int = 0) -> Tensor:
     sizes = integers(target, "shape")
     if not allowzero:
         sizes = tuple([_copied(size, i, x.shape) for i, size in enumerate(sizes)])
+    elif (guess := _beside_zeros(sizes, x)) is not None:
+        return reshaped(x, guess)
     return reshaped(x, resolved(sizes, x.numel(), x.shape))
+
+
+def _beside_zeros(sizes: Shape, x: Tensor) -> Shape | None:
+    """With `allowzero`, onnxruntime infers a -1 beside a 0 from the sizes that are not 0."""
+    given = [size for size in sizes if not same(size, -1)]
+    if len(given) != len(sizes) - 1 or not branch(is_empty(*given)):
+        return None
+    at_least(0, "each size", *given)
+    count, rest = (product(maximum(size, 1) for size in shape) for shape in (x.shape, given))
+    require(both(is_empty(*x.shape), count % rest == 0), "{op} cannot turn {} into {}", x.shape, sizes)
+    return tuple(count // rest if same(size, -1) else size for size in sizes)
 
 
 def _copied(size: Int, i: int, source: Shape) -> Int:

@@ -1,0 +1,1 @@
+"""Seeded random ONNX graphs over the dims `a` and `b`."""
