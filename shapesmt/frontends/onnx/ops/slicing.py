@@ -199,7 +199,7 @@ def pad(
         is_idle = is_empty(*x.shape)
         require(mode != "wrap" or negate(is_idle), "{op} cannot wrap an empty tensor around")
         for i in axes:
-            _needs_source(x.shape[i], *sides[i], mode, is_idle=is_idle)
+            _needs_source(x.shape[i], sides[i][0], sides[i][1], mode, is_idle=is_idle)
         return moved(x, shape, None, as_torch("among"))
     if fill is not None and fill.items is None:
         return like(x, shape)
