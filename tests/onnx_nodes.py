@@ -2,7 +2,7 @@
 
 The output shapes are stripped, and integer inputs of up to 16 elements become initializers. A case is `right`
 if every axis of every output is inferred as the number that the test expects. It is `wrong` if a rank or a
-number contradicts the test, or if the model is refused, and otherwise `partial`.
+number contradicts the test, or if shapesmt refuses or refutes the model, and otherwise `partial`.
 """
 
 import argparse
@@ -17,7 +17,6 @@ import onnx_ir as ir
 
 import shapesmt
 from shapesmt.frontends.onnx.element_types import CODES
-from shapesmt.terms import Evaluator, variables_of
 
 _MOST_STORED = 16
 
@@ -47,11 +46,10 @@ def prepared(case):
 
 def by_shapesmt(model):
     """Each output's shape or None, with None for an axis that is not a number."""
-    spec = shapesmt.from_onnx(model)._onnx.constraints
-    for requirement in spec.requirements:
-        condition = requirement.condition
-        if condition is False or (not [*variables_of(condition)] and not Evaluator({})(condition)):
-            raise shapesmt.SpecError("".join(map(str, requirement.message)))
+    followed = shapesmt.from_onnx(model)
+    spec = followed._onnx.constraints
+    if spec.requirements and (report := followed.check()).verdict in ("refuted", "conflict"):
+        raise shapesmt.SpecError(str(report))
     shapes = []
     for output in model.graph.output:
         cases = spec.tensors.get(output.name)

@@ -47,7 +47,7 @@ def test_invalid_nodes_get_an_answer_or_a_clear_error():
     assert refuted > len(MAKERS)
 
 
-# Collecting all of them takes half a minute; `python -m tests.onnx_nodes` does.
+# A few families; `python -m tests.onnx_nodes` scores them all.
 @pytest.mark.parametrize(
     "family",
     ["gemm", "convtranspose", "col2im", "dft", "gru", "quantizelinear", "rotaryembedding", "center_crop_pad"],

@@ -54,7 +54,7 @@ def windows(
         require(len(values) == count, "{op} needs {} {}, got {}", count, name, values)
     at_least(1, "the kernel size", *kernel)
     at_least(1, "each stride and dilation", *strides, *dilations)
-    at_least(0, "the padding", *pads)
+    unchecked(min(pads, default=0) >= 0, "pads that are not negative")
     pads = pads if auto_pad in ("NOTSET", "") else [0] * 2 * rank
     return [
         Window(kernel[i], strides[i], dilations[i], pads[i], pads[rank + i], auto_pad.startswith("SAME"))

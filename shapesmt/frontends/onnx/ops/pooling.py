@@ -132,8 +132,15 @@ def max_roi_pool(x: Tensor, regions: Tensor, *, pooled_shape: Sequence[int]) -> 
 
 @op("RoiAlign")
 def roi_align(
-    x: Tensor, regions: Tensor, images: Tensor, *, output_height: int = 1, output_width: int = 1
+    x: Tensor,
+    regions: Tensor,
+    images: Tensor,
+    *,
+    output_height: int = 1,
+    output_width: int = 1,
+    sampling_ratio: int = 0,
 ) -> Tensor:
+    at_least(0, "sampling_ratio", sampling_ratio)
     needs_rank(x, 4)
     needs_rank(images, 1, name="batch_indices")
     needs_shape(regions, (images.shape[0], 4), "rois")

@@ -34,6 +34,7 @@ def matmul_integer(
     a: Tensor, b: Tensor, a_zero: Tensor | None = None, b_zero: Tensor | None = None
 ) -> Tensor:
     shape = matmul_shape(a.shape, b.shape)
+    erratic_if_empty(*(b.shape if b_zero else ()))
     needs_one(a_zero, "a_zero_point")
     check_per_column(b_zero, b, "b_zero_point")
     return Tensor(shape, "int32")

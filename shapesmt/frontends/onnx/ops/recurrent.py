@@ -9,7 +9,6 @@ from shapesmt.frontends.onnx.leniency import (
 )
 from shapesmt.frontends.onnx.registry import op
 from shapesmt.frontends.onnx.values import Tensor, like
-from shapesmt.spec.tracing import require
 
 
 def _recurrent(name: str, gates: int) -> None:
@@ -26,9 +25,7 @@ def _recurrent(name: str, gates: int) -> None:
         needs_rank(x, 3)
         needs_rank(recurrence, 3, name="R")
         needs_one_of(direction, "direction", "forward", "reverse", "bidirectional")
-        require(
-            hidden_size is None or hidden_size >= 1, "{op} needs a positive hidden_size, got {}", hidden_size
-        )
+        unchecked(hidden_size is None or hidden_size >= 1, "a positive hidden_size")
         unsupported(hidden_size is None, "a node without hidden_size")
         unsupported(layout != 0, "layout 1")
         erratic_if_empty(*x.shape)
