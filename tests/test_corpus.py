@@ -15,7 +15,7 @@ from shapesmt.analysis.result import sizes_text
 ROOT = Path(__file__).parents[1]
 CORPUS = ROOT / "corpus"
 LOGS = json.loads((CORPUS / "logs" / "expected.json").read_text())
-PROOFS = [line for line in (ROOT / "benchmarks" / "proofs.txt").read_text().splitlines() if line[0] != "#"]
+PROOFS = [line for line in (ROOT / "tests/data/proofs.txt").read_text().splitlines() if line[0] != "#"]
 
 
 @pytest.mark.parametrize("path", sorted(CORPUS.rglob("*.shape")), ids=lambda path: path.stem)

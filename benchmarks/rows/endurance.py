@@ -2,7 +2,8 @@
 
 10,000 seeded specs, all with names and numbers of their own, so that nothing is reused: layers, conflicts,
 data-dependent sizes, products, and some that need Z3. Memory is the process's peak at the end, beside its
-peak after the first 2,000. Then four threads check the same specs again, and each report is compared.
+peak after the first 4,000, which fill the bounded cache of terms. Then four threads check the same specs
+again, and each report is compared.
 """
 
 import random
@@ -11,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 import shapesmt
 from benchmarks.measure import Figure, cost, megabytes, peak_megabytes, seconds, timed
 
-CHECKS, SETTLED, THREADS = 10_000, 2_000, 4
+CHECKS, SETTLED, THREADS = 10_000, 4_000, 4
 # Each kind of spec, and its share.
 KINDS = {
     "dim {a} in 1..{n}\ntensor x: [{a}, {k}]\ny = relu(x).view(-1, {k}).T\nassert y.shape[1] <= {n}": 8,

@@ -77,6 +77,9 @@ JOBS = {
 
 
 def measure(job, count):
+    """The tiny input may not need Z3, and its import is no part of the growth."""
+    import z3  # noqa: F401
+
     _, prepare, verdict = JOBS[job]
     with tempfile.TemporaryDirectory() as folder:
         prepare(2, folder)()
