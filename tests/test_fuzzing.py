@@ -200,7 +200,7 @@ def test_a_spec_from_python_runs_its_function():
     assert found(spec.fuzz(lambda x: {"pooled": x[1::2]}, runs=10)) == [("shape", {"n": 1})]
 
 
-def test_an_archive(tmp_path):
+def test_an_archive_runs_only_if_the_caller_loads_it(tmp_path):
     shapes = ({0: torch.export.Dim("n", max=40)},)
     table = torch.nn.Embedding(16, 3)
     model = Model(lambda x: x + table(torch.arange(x.shape[0])))
@@ -208,7 +208,10 @@ def test_an_archive(tmp_path):
     torch.export.save(
         torch.export.export(model, (torch.randn(5, 3),), dynamic_shapes=shapes), tmp_path / "m.pt2"
     )
-    report = shapesmt.load(tmp_path / "m.pt2").fuzz(runs=15)
+    spec = shapesmt.load(tmp_path / "m.pt2")
+    with pytest.raises(shapesmt.SpecError, match="load it yourself"):
+        spec.fuzz()
+    report = spec.fuzz(torch.export.load(tmp_path / "m.pt2").module(), runs=15)
     assert report.verdict == "agrees" and report.agreed["worked"] and report.agreed["failed"]
 
 

@@ -40,10 +40,7 @@ from shapesmt.smt import Deadline
 @common_options
 @text_or_json
 def fuzz(file: str, save: Path | None, **settings: Any) -> None:
-    """Run the real thing at boundary and random sizes, and compare.
-
-    Unlike the other commands, this has torch load a .pt2 archive, which can run code from it.
-    """
+    """Run the real thing at boundary and random sizes, and compare."""
     own = {name: settings.pop(name) for name in ("runs", "seed", "max_elements", "export")}
     run([file], Options.of(**settings), partial(_job, own, save))
 

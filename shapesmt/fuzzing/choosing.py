@@ -74,9 +74,11 @@ def _in_torch(
 
         return SpecTarget(constraints, real or {})
     if source.kind == "archive":
-        from shapesmt.fuzzing.targets.archives import ArchiveTarget
-
-        return ArchiveTarget(constraints)
+        raise SpecError(
+            "loading an archive can run code from it, which shapesmt never does; fuzz its export script, or "
+            "load it yourself: shapesmt.load(FILE).fuzz(torch.export.load(FILE).module())",
+            origin,
+        )
     what = {"log": "a log holds only guards", "saved": "a saved spec holds only formulas"}
     if source.kind in what:
         raise SpecError(
