@@ -145,6 +145,19 @@ def _fault(spec, contents, outputs, value):
     return None
 
 
+def _other_data_fails(spec, value, runner, feeds):
+    """A range of indices is refuted as soon as some data reaches its end."""
+    failed = next(each for each in spec.requirements if not value(each.condition))
+    if "looks up indices" not in failed.message[0]:
+        return False
+    rng = np.random.default_rng(0)
+    trials = (
+        {name: (rng.standard_normal(feed.shape) + shift).astype(feed.dtype) for name, feed in feeds.items()}
+        for shift in rng.standard_normal(200)
+    )
+    return any(runner.run(trial).outcome == "fails" for trial in trials)
+
+
 def compare(model, dims, data=("ones", "random data"), points=None, runs_unknown=True, contents=False):
     """Counts the sizes in the box `dims` by outcome, and lists each disagreement.
 
@@ -171,7 +184,9 @@ def compare(model, dims, data=("ones", "random data"), points=None, runs_unknown
             run = runner.run({name: feed.filled(kind) for name, feed in feeds.items()})
             tally["impossible" if run.outcome == "impossible" else predicted] += 1
             if (predicted, run.outcome) in (("works", "fails"), ("fails", "runs")):
-                if is_whole:
+                if is_whole and (
+                    predicted == "works" or not _other_data_fails(spec, choices[0][1], runner, feeds)
+                ):
                     said = f"predicted {predicted}, but it {run.outcome} {run.cause}"
                     wrong.append(f"at {sizes} with {kind}: {said}")
             elif run.outcome == "runs" and "unknown" not in outcomes:

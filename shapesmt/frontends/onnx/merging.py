@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from shapesmt.frontends.onnx.element_types import INTEGER_LIMITS
 from shapesmt.frontends.onnx.values import Maybe, Plain, Run, Tensor, TensorSequence, forgotten, same_shape
 from shapesmt.rules.ranges.elements import truth
-from shapesmt.terms import Bool, Int, select
+from shapesmt.terms import Bool, Int, Term, product, select, term_of, total
 
 # The place of a number in a value. Its last two parts are "size", "item", "count" or "present", and an index.
 type Place = tuple[object, ...]
@@ -69,6 +69,15 @@ def _tensor(x: Tensor, numbers: Mapping[Place, Int], at: Place) -> Tensor:
     return Tensor(shape, x.dtype, tuple(map(truth, items) if x.dtype == "bool" else items))
 
 
+def _either(condition: Bool, a: Int, b: Int) -> Int:
+    """What both share stays outside, so that a row of choices gives a sum, and not a tree."""
+    if not (isinstance(a, Term) and isinstance(b, Term)):
+        return select(condition, a, b)
+    own = set(b.items)
+    shared = total(c * product(map(term_of, atoms)) for atoms, c in a.items if (atoms, c) in own)
+    return shared + select(condition, a - shared, b - shared)
+
+
 def merged(arms: Sequence[tuple[Bool, Plain]]) -> Plain | None:
     """One value with the choice inside its numbers, or None if the arms differ in form."""
     last = arms[-1][1]
@@ -79,5 +88,5 @@ def merged(arms: Sequence[tuple[Bool, Plain]]) -> Plain | None:
     numbers = numbers_in(last)
     for path, x in arms[-2::-1]:
         own = numbers_in(x)
-        numbers = {place: select(path, own[place], n) for place, n in numbers.items() if place in own}
+        numbers = {place: _either(path, own[place], n) for place, n in numbers.items() if place in own}
     return rebuilt(last, numbers)
