@@ -37,6 +37,7 @@ def _outcomes(op, seeds, is_damaged):
                 break
             if isinstance(message, tuple):
                 yield seeds.pop(0), *message
+                message = None
         child.join()
 
 

@@ -84,6 +84,10 @@ def _body(schema: Any, proto: onnx.NodeProto, version: int, types: list[bytes]) 
     else:
         unknown("there is no rule for {op}")
     body = onnx.FunctionProto.FromString(data)
+    # onnxruntime inlines a body at the model's own opset.
+    for imported in body.opset_import:
+        if imported.domain == schema.domain:
+            imported.version = version
     body.ClearField("attribute")
     # A body lists even the optional outputs that it does not compute.
     made = {name for each in body.node for name in each.output}

@@ -48,9 +48,8 @@ def attention(
 ) -> tuple[Tensor, ...]:
     # From opset 25 on, onnxruntime has no kernel and runs ONNX's function body, which broadcasts more.
     insist = require if version < 25 else _doubt
-    needs_rank(k, q.ndim, name="K")
-    needs_rank(v, q.ndim, name="V")
     has_none = is_empty(*q.shape, *k.shape[:-2], *k.shape[-1:], *v.shape[:-2], *v.shape[-1:])
+    insist(q.ndim == k.ndim == v.ndim, "{op} needs one rank, got {}, {} and {}", q.shape, k.shape, v.shape)
     insist(negate(has_none), "{op} cannot take the empty {}, {} or {}", q.shape, k.shape, v.shape)
     batch, heads, queries, width = in_heads(q, q_num_heads, "Q")
     key, value = in_heads(k, kv_num_heads, "K"), in_heads(v, kv_num_heads, "V")

@@ -42,6 +42,10 @@ def _pooled(window: Window, size: Int, ceil_mode: int) -> Int:
     if not ceil_mode:
         # onnxruntime's division rounds toward zero.
         return simplified(maximum(slack // stride + 1, select(simplified(slack > -stride), 1, 0)))
+    unknown_if(
+        simplified(slack > 2**23),
+        "{op} with ceil_mode takes a size through a float of 24 bits, which may round it",
+    )
     count = ceildiv(slack, stride) + 1
     if (window.reach - window.after >= stride) is not True:
         # A last window that would start in the padding is dropped.

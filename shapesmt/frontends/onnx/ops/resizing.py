@@ -48,7 +48,7 @@ def _is_given(x: Tensor | None) -> bool:
 
 def _in_proportion(old: Shape, wanted: Shape, policy: str) -> Shape:
     """Every axis is scaled as the one that grows least, or most, and then rounded."""
-    erratic_if_empty(*old, *wanted)
+    unchecked(negate(is_empty(*old, *wanted)), "sizes above 0 to keep the aspect ratio")
     top, bottom = wanted[0], old[0]
     for new, size in zip(wanted[1:], old[1:], strict=True):
         if branch(new * bottom < top * size if policy == "not_larger" else new * bottom > top * size):
@@ -155,6 +155,16 @@ def affine_grid(theta: Tensor, given: Tensor) -> Tensor:
     at_least(1, "each spatial size", *sizes)
     needs_shape(theta, (batch, len(sizes), len(sizes) + 1), "theta")
     return like(theta, (batch, *sizes, len(sizes)))
+
+
+@op("CenterCropPad")
+def center_crop_pad(x: Tensor, given: Tensor, *, axes: Sequence[int] = ()) -> Tensor:
+    chosen, sizes = axes_in(axes or range(x.ndim), x.ndim), integers(given, "shape")
+    unchecked(len(sizes) == len(chosen), "a size for each axis")
+    unchecked(all_of(size >= 0 for size in sizes), "sizes that are not negative")
+    erratic_if_empty(*x.shape)
+    wanted = dict(zip(chosen, sizes, strict=True))
+    return like(x, (wanted.get(i, size) for i, size in enumerate(x.shape)))
 
 
 @op("ImageDecoder")
