@@ -10,14 +10,14 @@ import numpy as np
 from shapesmt.frontends.onnx.arguments import axis_in, given_axes, needs_rank, needs_shape
 from shapesmt.frontends.onnx.contents import among, as_torch, fixed, scalar
 from shapesmt.frontends.onnx.element_types import INTEGER_LIMITS, wrapped
-from shapesmt.frontends.onnx.leniency import is_empty
+from shapesmt.frontends.onnx.leniency import is_empty, unsupported
 from shapesmt.frontends.onnx.registry import op
 from shapesmt.frontends.onnx.values import ANY_SPAN, Tensor, like, span_of
 from shapesmt.rules.arguments import with_size
 from shapesmt.rules.ranges.table import described
 from shapesmt.spec.tensor import TensorType
 from shapesmt.spec.tracing import require, simplified
-from shapesmt.terms import Int, either, maximum, minimum, negate, product, total
+from shapesmt.terms import Int, both, either, maximum, minimum, negate, product, total
 
 
 def _reduced(x: Tensor, axes: set[int], keepdims: int) -> list[Int]:
@@ -47,7 +47,7 @@ def _reduction(names: str, fold: Callable[[Any], Int] | None = None, torch_name:
         # The extreme of nothing is the far end of the dtype.
         if is_extreme and (has_none := is_empty(*(x.shape[i] for i in chosen))) is not False:
             if x.dtype == "bool":
-                require(either(negate(has_none), is_empty(*shape)), "{op} cannot reduce an axis of no bools")
+                unsupported(both(has_none, negate(is_empty(*shape))), "an empty axis of bools")
             return like(x, shape)
         holds = as_torch(torch_name, sorted(chosen), bool(keepdims)) if torch_name else None
         return Tensor(shape, x.dtype, holds=holds, span=span_of(x) if is_extreme else ANY_SPAN)
