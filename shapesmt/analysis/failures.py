@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 
-from shapesmt.analysis.chains import chains
+from shapesmt.analysis.chains import Chain, chains
 from shapesmt.analysis.region import Region
 from shapesmt.analysis.result import Finding, Labelled, Remark, Result, Sizes, filled, size_order, sizes_text
 from shapesmt.smt import OutOfTime, Solution, Undecided
@@ -20,6 +20,14 @@ def at(constraints: Constraints, point: Solution) -> tuple[Sizes, Evaluator]:
     whole = dict.fromkeys(constraints.variables(), 0) | point
     sizes = {name: Labelled.of(dim, whole[dim.var]) for name, dim in constraints.dims.items()}
     return sizes, Evaluator(whole)
+
+
+def _chains_at(
+    constraints: Constraints, requirement: Requirement, sizes: Sizes, data: Solution
+) -> list[Chain]:
+    """From the sizes that a finding has anyway, so that it need not keep a second copy of each dim."""
+    point = {constraints.dims[name].var: int(size) for name, size in sizes.items()}
+    return chains(constraints, requirement, Evaluator(point | data))
 
 
 def _step_of(requirement: Requirement) -> object:
@@ -153,6 +161,7 @@ class Failures:
             for outcome in self._constraints.outcomes
             if outcome.var in used
         ]
+        data = {o.var: value(o.var) for o in self._constraints.outcomes}
         return Finding(
             requirement.origin,
             filled(requirement.message, value),
@@ -161,7 +170,7 @@ class Failures:
             outcomes,
             requirement.module,
             requirement,
-            chains=partial(chains, self._constraints, requirement, value),
+            chains=partial(_chains_at, self._constraints, requirement, sizes, data),
         )
 
     def open_gaps(self, result: Result) -> list[Bool]:

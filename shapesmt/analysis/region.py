@@ -174,6 +174,7 @@ class Region:
 
     def progression(self, variable: Var, *, unbounded: bool) -> Progression:
         """The least value, the greatest, and the gcd of the differences. `unbounded`: has no maximum."""
+        self.solver.deadline.remaining()  # the survey may answer without the solver
         size, survey = term_of(variable), self._survey(variable)
         floor, ceiling = survey.box[variable]
 
