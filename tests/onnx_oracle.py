@@ -105,7 +105,10 @@ def _is_item(item, actual, value):
     if not value(item.valid):
         return True
     exact = Fraction(value(item.top), value(item.bottom))
-    return abs(exact - Fraction(actual)) <= (0 if item.error is None else abs(exact) / 2 ** (item.bits - 2))
+    if item.error is None:
+        return exact == actual
+    # An inexact one is only relied on once it is rounded.
+    return abs(exact - Fraction(actual)) <= Fraction(1, 4)
 
 
 def _content_fault(x, element, array, value):

@@ -173,6 +173,11 @@ CASES = {
         "refuted",
         lambda a, b: False,
     ),
+    "scan whose rows differ with the data": (
+        """z = Scan (x) <num_scan_inputs = 1, body = turn (float p) => (row) {
+               m = Greater (p, nought) k = Unsqueeze (m, first) row = Compress (y, k) }>""",
+        "unknown",
+    ),
     "map": (
         """xs = SplitToSequence (x) ys = SequenceMap (xs, y) <body =
            each (float[?] p, float[?] q) => (float[?] r) { r = Concat <axis = 0> (p, q) }>

@@ -51,6 +51,11 @@ CASES = {
            p = Pad (x, cut) z = NonZero (p)""",
         "refuted",
     ),
+    "a square from its area": (
+        """f = Cast <to = 1> (n) r = Sqrt (f) side = Cast <to = 7> (r)
+           c = Mul (ends, side) z = Reshape (x, c)""",
+        "refuted",
+    ),
     "places that fit": ("u = NonZero (x) z = Gather (y, u)", "proved"),
     "places beyond a table": ("u = NonZero (x) z = Gather (ends, u)", "refuted"),
     "distinct values": ("u = Unique (x) v = Identity (x)" + ALIKE, "refuted"),

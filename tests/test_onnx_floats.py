@@ -1,5 +1,6 @@
 """Sizes that go through floats, against NumPy's own arithmetic."""
 
+import math
 import operator
 import random
 
@@ -19,13 +20,15 @@ OPERATIONS = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": oper
 
 
 def followed(dtype, steps):
-    """Each step is a rounding, a dtype, or an operation with a constant or with `n + 1`."""
+    """Each step is a rounding, a root, a dtype, or an operation with a constant or with `n + 1`."""
     builder = Builder(Constraints("floats"))
     with builder.at(builder.origin, ""):
         x = floats.of_integer(term_of(N), dtype)
         for step in steps:
             if step in ROUNDINGS:
                 x = floats.rounded(x, step)
+            elif step == "sqrt":
+                x = floats.square_root(x, dtype)
             elif step in floats.PRECISION:
                 x = floats.converted(x, dtype := step)
             elif step[1] is None:
@@ -40,6 +43,8 @@ def computed(sizes, dtype, steps):
     for step in steps:
         if step in ROUNDINGS:
             x = ROUNDINGS[step](x)
+        elif step == "sqrt":
+            x = np.sqrt(x)
         elif step in floats.PRECISION:
             x = x.astype(step)
         else:
@@ -82,6 +87,15 @@ def test_a_scaled_size_is_exact_up_to_its_limit(dtype, symbol):
             limit = last_valid(x)
             assert limit >= 2000, steps
             assert count_agreeing(x, dtype, steps, telling_sizes(rng, limit, 4 * SWEEP))
+
+
+@pytest.mark.parametrize("dtype", floats.PRECISION)
+@pytest.mark.parametrize("rounding", ROUNDINGS)
+def test_the_root_of_a_size_rounds_exactly(dtype, rounding):
+    x = followed(dtype, steps := ["sqrt", rounding])
+    last = math.isqrt(last_valid(x))
+    roots = [*range(8), *range(last - 10 * SWEEP, last + 1)]
+    assert count_agreeing(x, dtype, steps, [r * r + i for r in roots for i in (-1, 0, 1, r, r + 1)]) > 50
 
 
 @pytest.mark.parametrize("seed", range(2 * SWEEP))

@@ -8,6 +8,8 @@ from onnx_graphs.drawing import INT64_MAX, Graph
 def _through_floats(g, x, y):
     dtype = g.choice(["float32", "float32", "float64"])
     x, positive = g.cast(x, dtype), g.node("Max", y, g.constant(1))
+    if g.random() < 0.2:
+        x = g.node(g.choice(["Floor", "Round"]), g.node("Sqrt", g.node("Abs", x)))
     for _ in range(g.randint(1, 2)):
         other = g.choice(
             [g.constant(g.choice([0.7, 1 / 3, 0.5, 2, 3, -1.5, 0.1]), dtype), g.cast(positive, dtype)]

@@ -7,7 +7,7 @@ import onnx
 from onnx import helper, numpy_helper
 
 # The newest opset that onnxruntime loads.
-NEWEST = 26
+NEWEST = 28
 INT64_MAX = 2**63 - 1
 
 

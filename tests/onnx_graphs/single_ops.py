@@ -53,7 +53,9 @@ def bitwise(g, op):
 @draws("BitShift")
 def shift(g, op):
     g.node(
-        op, *_broadcast_operands(g, 2, g.choice(["uint8", "uint64"])), direction=g.choice(["LEFT", "RIGHT"])
+        op,
+        *_broadcast_operands(g, 2, g.choice(["uint8", "uint64", "int32" if g.opset >= 28 else "uint32"])),
+        direction=g.choice(["LEFT", "RIGHT"]),
     )
 
 
@@ -107,7 +109,7 @@ def signed(g, op):
     g.node(op, g.data(g.shape(), g.choice(["float32", "int32", "int8"])))
 
 
-@draws("Floor Ceil Round Sqrt Reciprocal Exp Sigmoid HardSigmoid Softplus Tanh IsNaN Identity Size")
+@draws("Floor Ceil Round Reciprocal Exp Sigmoid HardSigmoid Softplus Tanh IsNaN Identity Size")
 def of_floats(g, op):
     g.node(op, g.choice([g.input(g.shape()), g.cast(g.vector([g.number(), g.number()]), "float32")]))
 

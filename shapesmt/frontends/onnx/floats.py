@@ -13,7 +13,9 @@ from typing import Any
 import numpy as np
 
 from shapesmt.spec.tracing import simplified, unknown_if
-from shapesmt.terms import Bool, Int, any_of, both, floordiv, negate, same, select, within
+from shapesmt.terms import Bool, Int, any_of, both, floordiv, maximum, negate, same, select, within
+from shapesmt.terms.floats import real, to_float
+from shapesmt.terms.floats import rounded as rounded_double
 
 # The significant bits.
 PRECISION = {"float32": 24, "float64": 53}
@@ -203,7 +205,16 @@ def compared(compare: Callable[[Any, Any], Bool], first: Number, second: Number,
 
 
 def square_root(x: Number, dtype: str) -> Number:
-    return _stored(math.sqrt(x), dtype) if isinstance(x, float) and x >= 0 else None
+    """The root of a size is stood for by the nearest odd quarter, unless it is whole. Both round alike."""
+    if isinstance(x, float):
+        return _stored(math.sqrt(x), dtype) if x >= 0 else None
+    bits = PRECISION[dtype]
+    if (size := _exact(x, bits)) is None or not same(size.bottom, 1):
+        return None
+    root = rounded_double("floor", real("sqrt", to_float(maximum(size.top, 0))))
+    rest = size.top - root * root
+    valid = both(size.valid, simplified(within(size.top, 0, 1 << (bits - 4))))
+    return Ratio(4 * root + select(rest == 0, 0, select(rest <= root, 1, 3)), 4, valid, bits, Fraction(0))
 
 
 def chosen(condition: Bool | None, first: Number, second: Number, dtype: str) -> Number:

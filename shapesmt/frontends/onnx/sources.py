@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import onnx_ir as ir
 
 from shapesmt.frontends.onnx.constants import absence_of, array_of
+from shapesmt.frontends.onnx.recorder import recorder
 from shapesmt.frontends.onnx.values import Tensor, same_shape, span_of
 
 _MAX_DEPTH = 24
@@ -25,6 +26,7 @@ _BROADCASTING = (
 
 
 def _sources(x: Tensor) -> Iterator[object]:
+    recorder().looks += 1
     seen, pending = {x}, [x]
     while pending:
         x = pending.pop()
@@ -53,6 +55,7 @@ def absence(x: Tensor) -> str | None:
 
 def free_roots(x: Tensor) -> frozenset[Tensor]:
     """The inputs or learned layers through which the data can choose each element apart, if it can."""
+    recorder().looks += 1
     known: dict[Tensor, frozenset[Tensor]] = {}
 
     def roots(y: Tensor, depth: int) -> frozenset[Tensor]:

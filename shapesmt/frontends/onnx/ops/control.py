@@ -58,28 +58,41 @@ def scan(
     for other in others:
         require(other == length, "{op} needs inputs of one length, got {} and {}", length, other)
     require(length >= 1, "{op} cannot scan an axis of size 0")
+    builder, drawn = recorder(), recorder().outcomes_drawn
     # A state keeps its shape, so one turn on any data stands for all.
-    slices = [_slice_of(x, axis) for x, axis in zip(scanned, axes, strict=True)]
-    results = [*map(recorder().plain, body(*map(forgotten, states), *slices))]
-    for before, after in zip(states, results, strict=False):
-        is_same = isinstance(after, Tensor) and equal_shapes(before.shape, after.shape)
-        require(
-            is_same,
-            "{op} needs a state to keep its shape {}, got {}",
-            before.shape,
-            getattr(after, "shape", ()),
-        )
-    places = _per_value(scan_output_axes, len(results) - kept)
+    rows = _scan_turn(body, states, scanned, axes)
+    if rows and builder.outcomes_drawn > drawn and branch(length >= 2):
+        for a, b in zip(rows, _scan_turn(body, states, scanned, axes), strict=True):
+            message = "{op} cannot stack {} from one turn with {} from another"
+            require(equal_shapes(a.shape, b.shape), message, a.shape, b.shape)
+    places = _per_value(scan_output_axes, len(rows))
     return [
         *map(forgotten, states),
-        *(stacked(x, length, a) for x, a in zip(results[kept:], places, strict=True)),
+        *(stacked(x, length, a) for x, a in zip(rows, places, strict=True)),
     ]
+
+
+def _scan_turn(
+    body: Subgraph, states: Sequence[Tensor], scanned: Sequence[Tensor], axes: Sequence[int]
+) -> list[Tensor]:
+    """What a turn adds to the stacked outputs."""
+    slices = [
+        derived(moved(x, without_axis(x.shape, axis), None, as_torch("among")), x)
+        for x, axis in zip(scanned, axes, strict=True)
+    ]
+    results = [*map(recorder().plain, body(*map(forgotten, states), *slices))]
+    tensors = [x for x in results if isinstance(x, Tensor)]
+    require(len(tensors) == len(results), "the body of {op} must give tensors")
+    for a, b in zip(states, tensors, strict=False):
+        require(
+            equal_shapes(a.shape, b.shape),
+            "{op} needs a state to keep its shape {}, got {}",
+            a.shape,
+            b.shape,
+        )
+    return tensors[len(states) :]
 
 
 def _per_value(axes: Sequence[int], count: int) -> Sequence[int]:
     require(len(axes) in (0, count), "{op} needs {} axes, got {}", count, axes)
     return axes or [0] * count
-
-
-def _slice_of(x: Tensor, axis: int) -> Tensor:
-    return derived(moved(x, without_axis(x.shape, axis), None, as_torch("among")), x)

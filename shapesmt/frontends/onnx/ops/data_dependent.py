@@ -109,6 +109,5 @@ def non_max_suppression(
     # Classes share their boxes, so without a threshold on the scores, their counts go together.
     can_overlap = same(classes, 1) and not (overlap and overlap.items == (1.0,))
     is_free = bool(free_roots(scores)) and depends_on_inputs(boxes) and (bool(least_score) or can_overlap)
-    recorder().looks += 1
     kept = upper if same(lower, upper) else recorder().outcome(lower, upper, is_loose=not is_free)
     return Tensor((kept, 3), "int64", holds=as_torch("rows_below", scores.shape, 1, operands=0))

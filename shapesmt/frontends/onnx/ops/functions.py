@@ -7,7 +7,7 @@ from shapesmt.frontends.onnx import floats
 from shapesmt.frontends.onnx.arguments import axis_in
 from shapesmt.frontends.onnx.contents import as_torch, cast_from_floats
 from shapesmt.frontends.onnx.element_types import CODES, INTEGER_LIMITS, name_of
-from shapesmt.frontends.onnx.ops.arithmetic import elementwise
+from shapesmt.frontends.onnx.elementwise import elementwise
 from shapesmt.frontends.onnx.registry import op
 from shapesmt.frontends.onnx.values import ANY_SPAN, Plain, Tensor, like, span_of
 from shapesmt.rules.broadcasting import broadcast
@@ -28,7 +28,8 @@ def nonnegative(x: Tensor) -> Tensor:
 
 @op("Sigmoid HardSigmoid")
 def squashed(x: Tensor) -> Tensor:
-    return Tensor(x.shape, x.dtype, span=(0, 1))
+    # onnxruntime's Sigmoid is an approximation, which can round to just above 1.
+    return Tensor(x.shape, x.dtype, span=(0, 1 + 2**-20))
 
 
 @op("Softmax LogSoftmax Hardmax")
