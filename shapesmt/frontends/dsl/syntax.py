@@ -163,7 +163,7 @@ def _parse(source: Source, text: str | TextSlice[str], start: str) -> Any:
 def parse_spec(source: Source) -> Iterator[Syntax]:
     """In batches, so that a long spec's syntax is never all in memory, and the time limit can stop it."""
     text, start = source.text + "\n", 0
-    while start < len(text) and (batch := _parse(source, TextSlice(text, start, None), "spec")).children:
+    while (batch := _parse(source, TextSlice(text, start, len(text)), "spec")).children:
         yield from (child for child in batch.children if isinstance(child, Syntax))
         start = batch.last.end_pos
 
