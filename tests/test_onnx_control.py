@@ -149,6 +149,31 @@ CASES = {
         "refuted",
         lambda a, b: a > 2,
     ),
+    "a list that only some turns add to": (
+        "none = SequenceEmpty () "
+        + loop(
+            "xs = Loop (a, yes, none)",
+            "more = Identity (on) e = Gather (x, i) c = Greater (e, nought) "
+            + ARMS.format("SequenceInsert (v, y)", "Identity (v)").replace("z =", "w ="),
+            "seq(float[?]) v",
+        )
+        + "ys = SequenceInsert (xs, y) u = ConcatFromSequence <axis = 0, new_axis = 1> (ys) z = Add (u, y)",
+        "proved",
+    ),
+    "a list of more and more shapes": (
+        "none = SequenceEmpty () "
+        + loop(
+            "xs = Loop (a, yes, none)",
+            "more = Identity (on) r = Range (zero, i, one) f = Cast <to = 1> (r) w = SequenceInsert (v, f)",
+            "seq(float[?]) v",
+        )
+        + "z = ConcatFromSequence <axis = 0> (xs)",
+        "unknown",
+    ),
+    "a state that gains an axis in each turn": (
+        loop("z = Loop (a, yes, x)", "more = Identity (on) w = Unsqueeze (v, first)", "float[] v"),
+        "unknown",
+    ),
     "a list that is used up": (
         "xs = SplitToSequence (y) "
         + loop("rest = Loop (a, yes, xs)", "more = Identity (on) w = SequenceErase (v)", "seq(float[?]) v")

@@ -132,17 +132,24 @@ def any_size(low: Int = 0, high: Int | None = None) -> Int:
 
 
 def check_indices(x: Tensor, size: Int, *, wraps: bool = True, unused: Bool = False) -> None:
+    """The parts of a Concat are checked apart, so that the caller's own stay valid beside computed ones."""
+    parts, seen = [x], {x}
+    for part in parts:
+        if part.items is None and part.op == "Concat":
+            recorder().looks += 1
+            parts += [y for y in dict.fromkeys(part.inputs) if isinstance(y, Tensor) and y not in seen]
+            seen.update(y for y in part.inputs if isinstance(y, Tensor))
+        else:
+            _check_part(part, size, wraps=wraps, unused=unused)
+
+
+def _check_part(x: Tensor, size: Int, *, wraps: bool, unused: Bool) -> None:
     if x.items is not None:
         numbers = [item for item in x.items if type(item) is int]
         extremes = (max(numbers), min(numbers)) if numbers else ()
         for item in (*extremes, *(item for item in x.items if type(item) is not int)):
             fits = either(within(item, -size if wraps else 0, size - 1), unused)
             require(fits, "{op} looks up index {} in an axis of size {}", item, size)
-    elif x.op == "Concat":  # the caller's own indices stay valid beside computed ones
-        recorder().looks += 1
-        for part in x.inputs:
-            assert isinstance(part, Tensor)
-            check_indices(part, size, wraps=wraps, unused=unused)
     elif missing := absence(x):
         may_fail_if(True, f"the indices of {{op}} cannot be checked: {missing}")
     else:

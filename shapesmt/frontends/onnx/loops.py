@@ -8,7 +8,7 @@ import onnx_ir as ir
 from shapesmt.frontends.onnx.arguments import axis_in
 from shapesmt.frontends.onnx.contents import among, any_size, scalar
 from shapesmt.frontends.onnx.element_types import INTEGER_LIMITS, name_of
-from shapesmt.frontends.onnx.merging import Place, form_of, merged, numbers_in, rebuilt
+from shapesmt.frontends.onnx.merging import Place, form_of, merged, numbers_in, padded, rebuilt
 from shapesmt.frontends.onnx.recorder import recorder
 from shapesmt.frontends.onnx.twins import twin
 from shapesmt.frontends.onnx.values import UNKNOWN, Plain, Tensor, Value, forgotten, same_shape
@@ -38,6 +38,7 @@ if TYPE_CHECKING:
 
 _MAX_UNROLLED = 16
 TURN_OP = "a turn of Loop"
+_CHANGES = "a value that {op} carries changes its rank, or holds tensors of more and more shapes"
 type Numbers = dict[Place, Int]
 
 
@@ -118,8 +119,8 @@ class Loop:
             return None
         flags = merged([(path, Tensor((), "bool", (each.goes_on,))) for path, each in cases.arms])
         values = [merged([(path, each.carried[i]) for path, each in cases.arms]) for i in range(len(carried))]
-        if any(b is None or form_of(a) != form_of(b) for a, b in zip(carried, values, strict=True)):
-            unknown("a value that {op} carries changes its rank or its kind from turn to turn")
+        if None in values:
+            unknown(_CHANGES)
         assert isinstance(flags, Tensor) and flags.items
         return _Turn(flags.items[0], [x for x in values if x is not None])
 
@@ -137,10 +138,11 @@ class Loop:
 
     def _guess(self, done: Int, goes_on: Bool, carried: list[Plain]) -> _Trend:
         """That each turn does as the next one does."""
-        start, when = _numbers(carried), both(goes_on, self._allows(done))
+        when = both(goes_on, self._allows(done))
         with self._builder.dry_run():
-            second = self._within(when, done, carried)
-        facts, after = self._facts(when), _numbers(second.carried) if second else start
+            _, following = self._within(when, done, carried) or (False, carried)
+        carried = [padded(x, [y]) for x, y in zip(carried, following, strict=True)]
+        facts, start, after = self._facts(when), _numbers(carried), _numbers(following)
         growth = {place: facts.simplify(after[place] - n) for place, n in start.items() if place in after}
         ranges = {i: _range_of(x) for i, x in enumerate(carried) if i not in self._untouched}
         return _Trend(carried, growth, {i: ends for i, ends in ranges.items() if ends})
@@ -156,6 +158,8 @@ class Loop:
                 after = self._within(when, done + turn, self._state(trend, turn))
             if after is None:  # the next turn fails
                 return trend, self._count(done, goes_on, False, turn, known)
+            if [*map(form_of, after.carried)] != [*map(form_of, trend.carried)]:
+                unknown(_CHANGES)
             facts, numbers = self._facts(when), _numbers(after.carried)
             growth = {
                 place: step

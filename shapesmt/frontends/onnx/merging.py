@@ -1,6 +1,6 @@
 """Values as their form and the numbers in it, to join the arms of a choice and to extend a loop's turns."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from shapesmt.frontends.onnx.element_types import INTEGER_LIMITS
 from shapesmt.frontends.onnx.values import Maybe, Plain, Run, Tensor, TensorSequence, forgotten, same_shape
@@ -78,11 +78,22 @@ def _either(condition: Bool, a: Int, b: Int) -> Int:
     return shared + select(condition, a - shared, b - shared)
 
 
+def padded(x: Plain, others: Iterable[Plain]) -> Plain:
+    """An empty sequence takes the form of one that has tensors."""
+    if isinstance(x, TensorSequence) and not x.runs:
+        for other in others:
+            if isinstance(other, TensorSequence) and other.runs:
+                return TensorSequence(x.dtype, tuple(Run(0, forgotten(run.element)) for run in other.runs))
+    return x
+
+
 def merged(arms: Sequence[tuple[Bool, Plain]]) -> Plain | None:
     """One value with the choice inside its numbers, or None if the arms differ in form."""
     last = arms[-1][1]
     if all(x is last for _, x in arms):
         return last
+    arms = [(path, padded(x, (y for _, y in arms))) for path, x in arms]
+    last = arms[-1][1]
     if any(form_of(x) != form_of(last) for _, x in arms):
         return None
     numbers = numbers_in(last)

@@ -9,10 +9,10 @@ from shapesmt.frontends.onnx.contents import as_torch, cast_from_floats
 from shapesmt.frontends.onnx.element_types import CODES, INTEGER_LIMITS, name_of
 from shapesmt.frontends.onnx.elementwise import elementwise
 from shapesmt.frontends.onnx.registry import op
-from shapesmt.frontends.onnx.values import ANY_SPAN, Plain, Tensor, like, span_of
+from shapesmt.frontends.onnx.values import ANY_SPAN, Holds, Plain, Tensor, like, span_of
 from shapesmt.rules.broadcasting import broadcast
-from shapesmt.spec.tracing import may_fail_if, require, simplified
-from shapesmt.terms import select
+from shapesmt.spec.tracing import may_fail_if, require, simplified, unknown_if
+from shapesmt.terms import Int, negate, select, within
 
 
 @op("Acos Acosh Asin Asinh Atan Atanh Cos Cosh Erf Expm1 Log Log1p Sin Sinh Tan Tanh")
@@ -84,7 +84,7 @@ def _converted(x: Tensor, dtype: str) -> Tensor:
                 return floats.compared(lambda a, b: a != b, item, 0.0, x.dtype)
             if dtype in floats.PRECISION:
                 return floats.converted(item, dtype)
-            return floats.to_integer(item) if dtype in INTEGER_LIMITS else None
+            return _whole(item, dtype) if dtype in INTEGER_LIMITS else None
         if dtype == "bool":
             return item if x.dtype == "bool" else simplified(item != 0)
         if dtype in floats.PRECISION:
@@ -95,9 +95,20 @@ def _converted(x: Tensor, dtype: str) -> Tensor:
         may_fail_if(True, "{op} fails on a string that is not a number")
     if x.dtype in INTEGER_LIMITS or x.dtype == "bool":
         return elementwise((x,), compute, as_torch("to"), dtype)
-    holds = cast_from_floats(span_of(x)) if dtype in INTEGER_LIMITS else as_torch("to")
+    holds: Holds | None = as_torch("to")
+    if dtype in INTEGER_LIMITS:
+        is_huge = any(isinstance(item, float) and not abs(item) < 2**63 for item in x.items or ())
+        holds = None if is_huge else cast_from_floats(span_of(x))
     is_exact = dtype == "float64" or dtype == x.dtype
     return elementwise((x,), compute, holds, dtype, span_of(x) if is_exact else ANY_SPAN)
+
+
+def _whole(x: floats.Number, dtype: str) -> Int | None:
+    value = floats.to_integer(x)
+    if value is not None and dtype != "int64":
+        fits = simplified(within(value, *INTEGER_LIMITS[dtype]))
+        unknown_if(negate(fits), f"{{op}} is undefined on a float outside the range of {dtype}")
+    return value
 
 
 @op("BitCast")
