@@ -25,7 +25,7 @@ _TRANSFORMATIONS = (
 # The axes that onnxruntime can interpolate, by mode and rank. Any other must keep its size.
 _INTERPOLATED: dict[str, dict[int, list[tuple[int, ...]]]] = {
     "linear": {2: [(0, 1)], 3: [(0, 1, 2)], 4: [(2, 3), (1, 2)], 5: [(2, 3, 4)]},
-    "cubic": {2: [(0, 1)], 4: [(2, 3), (1, 2)]},
+    "cubic": {2: [(0, 1)], 4: [(2, 3)]},
 }
 
 
@@ -46,15 +46,15 @@ def _is_given(x: Tensor | None) -> bool:
     return x is not None and not branch(is_empty(*x.shape))
 
 
-def _in_proportion(old: Shape, wanted: Shape, policy: str) -> Shape:
-    """Every axis is scaled as the one that grows least, or most, and then rounded."""
+def _common_ratio(old: Shape, wanted: Shape, policy: str) -> tuple[Int, Int]:
+    """Every axis is scaled as the one that grows least, or most."""
     unchecked(negate(is_empty(*old, *wanted)), "sizes above 0 to keep the aspect ratio")
     top, bottom = wanted[0], old[0]
     for new, size in zip(wanted[1:], old[1:], strict=True):
         if branch(new * bottom < top * size if policy == "not_larger" else new * bottom > top * size):
             top, bottom = new, size
     unknown_if(top >= 2**22, "{op} takes a size through a float of 24 bits, which may round it")
-    return tuple(top if same(size, bottom) else _rounded(size, top, bottom) for size in old)
+    return top, bottom
 
 
 def _rounded(size: Int, top: Int, bottom: Int) -> Int:
@@ -100,16 +100,15 @@ def resize(
         sizes = integers(wanted, "sizes")
         require(len(sizes) == len(chosen), "{op} needs {} sizes, got {}", len(chosen), sizes)
         at_least(0, "each size", *sizes)
-        if keep_aspect_ratio_policy != "stretch":
-            sizes = _in_proportion(old, sizes, keep_aspect_ratio_policy)
-        for size, new in zip(old, sizes, strict=True):
-            require(
-                both(either(size != 0, new == 0), either(size == 0, new != 0)),
-                "{op} cannot turn an axis of size {} into one of size {}",
-                size,
-                new,
-            )
-        changes = [size != new for size, new in zip(old, sizes, strict=True)]
+        if keep_aspect_ratio_policy == "stretch":
+            for size, new in zip(old, sizes, strict=True):
+                is_possible = both(either(size != 0, new == 0), either(size == 0, new != 0))
+                require(is_possible, "{op} cannot turn an axis of size {} into one of size {}", size, new)
+            changes = [size != new for size, new in zip(old, sizes, strict=True)]
+        else:
+            top, bottom = _common_ratio(old, sizes, keep_aspect_ratio_policy)
+            sizes = tuple(top if same(size, bottom) else _rounded(size, top, bottom) for size in old)
+            changes = [top != bottom] * len(old)
     else:
         scales = scales if factors is None else elements(factors, "scales")
         require(len(scales) == len(chosen), "{op} needs {} scales, got {}", len(chosen), len(scales))
@@ -118,14 +117,16 @@ def resize(
         sizes = tuple(map(_scaled, old, scales, strict=True))
         changes = [isinstance(scale, float) and scale != 1 for scale in scales]
     if mode != "nearest":
-        _check_interpolated(x, mode, dict(zip(chosen, changes, strict=True)))
+        _check_interpolated(x, mode, antialias, dict(zip(chosen, changes, strict=True)))
     for i, size in zip(chosen, sizes, strict=True):
         shape[i] = size
     return like(x, shape)
 
 
-def _check_interpolated(x: Tensor, mode: str, changes: dict[int, Bool]) -> None:
-    options = _INTERPOLATED[mode].get(x.ndim, ())
+def _check_interpolated(x: Tensor, mode: str, antialias: int, changes: dict[int, Bool]) -> None:
+    options = _INTERPOLATED[mode].get(x.ndim, [])
+    if mode == "cubic" and antialias and x.ndim == 4:
+        options = [*options, (1, 2)]
     fits = any_of(all_of(negate(changes[i]) for i in changes if i not in free) for free in options)
     require(fits, "onnxruntime's {op} cannot resize these axes of {} in {} mode", x.shape, mode)
 
