@@ -16,7 +16,7 @@ from shapesmt.frontends.onnx.values import Tensor, like
 from shapesmt.rules.arguments import at_least
 from shapesmt.spec.tensor import Shape
 from shapesmt.spec.tracing import branch, may_fail_if, require, simplified, unknown_if
-from shapesmt.terms import Bool, Int, all_of, any_of, both, either, maximum, negate, same
+from shapesmt.terms import Int, all_of, any_of, both, either, maximum, negate, same
 
 _TRANSFORMATIONS = (
     "half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners", "asymmetric",
@@ -25,7 +25,7 @@ _TRANSFORMATIONS = (
 # The axes that onnxruntime can interpolate, by mode and rank. Any other must keep its size.
 _INTERPOLATED: dict[str, dict[int, list[tuple[int, ...]]]] = {
     "linear": {2: [(0, 1)], 3: [(0, 1, 2)], 4: [(2, 3), (1, 2)], 5: [(2, 3, 4)]},
-    "cubic": {2: [(0, 1)], 4: [(2, 3)]},
+    "cubic": {2: [(0, 1)], 4: [(2, 3), (1, 2)]},
 }
 
 
@@ -104,30 +104,33 @@ def resize(
             for size, new in zip(old, sizes, strict=True):
                 is_possible = both(either(size != 0, new == 0), either(size == 0, new != 0))
                 require(is_possible, "{op} cannot turn an axis of size {} into one of size {}", size, new)
-            changes = [size != new for size, new in zip(old, sizes, strict=True)]
+            growths = [new - size for size, new in zip(old, sizes, strict=True)]
         else:
             top, bottom = _common_ratio(old, sizes, keep_aspect_ratio_policy)
             sizes = tuple(top if same(size, bottom) else _rounded(size, top, bottom) for size in old)
-            changes = [top != bottom] * len(old)
+            growths = [top - bottom] * len(old)
     else:
         scales = scales if factors is None else elements(factors, "scales")
         require(len(scales) == len(chosen), "{op} needs {} scales, got {}", len(chosen), len(scales))
         if version < 10:
             at_least(1, "each scale", *(scale for scale in scales if isinstance(scale, float)))  # type: ignore[arg-type]
         sizes = tuple(map(_scaled, old, scales, strict=True))
-        changes = [isinstance(scale, float) and scale != 1 for scale in scales]
+        growths = [(scale > 1) - (scale < 1) if isinstance(scale, float) else 0 for scale in scales]
     if mode != "nearest":
-        _check_interpolated(x, mode, antialias, dict(zip(chosen, changes, strict=True)))
+        _check_interpolated(x, mode, antialias, dict(zip(chosen, growths, strict=True)))
     for i, size in zip(chosen, sizes, strict=True):
         shape[i] = size
     return like(x, shape)
 
 
-def _check_interpolated(x: Tensor, mode: str, antialias: int, changes: dict[int, Bool]) -> None:
+def _check_interpolated(x: Tensor, mode: str, antialias: int, growths: dict[int, Int]) -> None:
+    """The sign of each growth tells whether that axis is enlarged, kept or reduced."""
     options = _INTERPOLATED[mode].get(x.ndim, [])
-    if mode == "cubic" and antialias and x.ndim == 4:
-        options = [*options, (1, 2)]
-    fits = any_of(all_of(negate(changes[i]) for i in changes if i not in free) for free in options)
+    fits = any_of(all_of(growths[i] == 0 for i in growths if i not in free) for free in options)
+    if mode == "cubic" and x.ndim == 4 and not antialias:
+        # With the channels last, it can only enlarge.
+        channels, rows = growths.get(1, 0), growths.get(2, 0)
+        fits = both(fits, either(channels == 0, both(channels > 0, rows >= 0)))
     require(fits, "onnxruntime's {op} cannot resize these axes of {} in {} mode", x.shape, mode)
 
 
