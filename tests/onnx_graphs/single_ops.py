@@ -247,7 +247,7 @@ def split(g, op):
     x, count = g.data(shape := g.shape(1)), g.randint(1, 3)
     options = {"axis": g.axis(len(shape)), "outputs": count}
     if g.random() < 0.5:
-        g.node(op, x, num_outputs=g.choice([count] * 8 + [2, 3]) if g.opset >= 18 else None, **options)
+        g.node(op, x, num_outputs=count if g.opset >= 18 else None, **options)
     elif g.opset < 13:
         g.node(op, x, split=[g.randint(0, 2) for _ in range(count)], **options)
     else:

@@ -75,6 +75,8 @@ class Recorder(Builder):
         if upper is not None and not self._always.proves(lower <= upper):
             upper = maximum(lower, upper)
         size = super().outcome(lower, upper, subject, is_loose)
+        # Twins are kept, so a rerun skips their outcomes. The others must still get the same numbers.
+        self.outcomes_drawn -= subject is not None
         if len(outcomes) > count:
             self._always.learn(outcomes[-1].condition)
             is_ordered = stated is not None and self.axioms.proves(lower <= stated)

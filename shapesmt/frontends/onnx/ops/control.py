@@ -13,7 +13,7 @@ from shapesmt.frontends.onnx.values import Plain, Tensor, Value, derived, forgot
 from shapesmt.rules.arguments import without_axis
 from shapesmt.spec.tensor import equal_shapes
 from shapesmt.spec.tracing import branch, require, unknown
-from shapesmt.terms import same
+from shapesmt.terms import either, same
 
 if TYPE_CHECKING:
     from shapesmt.frontends.onnx.graph import Subgraph
@@ -58,13 +58,13 @@ def scan(
     for other in others:
         require(other == length, "{op} needs inputs of one length, got {} and {}", length, other)
     require(length >= 1, "{op} cannot scan an axis of size 0")
-    builder, drawn = recorder(), recorder().outcomes_drawn
+    looks = recorder().looks
     # A state keeps its shape, so one turn on any data stands for all.
     rows = _scan_turn(body, states, scanned, axes)
-    if rows and builder.outcomes_drawn > drawn and branch(length >= 2):
+    if rows and recorder().looks > looks:  # the data may decide the shape of a row
         for a, b in zip(rows, _scan_turn(body, states, scanned, axes), strict=True):
             message = "{op} cannot stack {} from one turn with {} from another"
-            require(equal_shapes(a.shape, b.shape), message, a.shape, b.shape)
+            require(either(length == 1, equal_shapes(a.shape, b.shape)), message, a.shape, b.shape)
     places = _per_value(scan_output_axes, len(rows))
     return [
         *map(forgotten, states),

@@ -9,7 +9,7 @@ from shapesmt.frontends.onnx import floats
 from shapesmt.frontends.onnx.arguments import axis_in, needs_rank, needs_rank_from, needs_shape
 from shapesmt.frontends.onnx.contents import any_size, as_torch, check_indices, scalar
 from shapesmt.frontends.onnx.element_types import INTEGER_LIMITS
-from shapesmt.frontends.onnx.leniency import is_empty
+from shapesmt.frontends.onnx.leniency import is_empty, unchecked
 from shapesmt.frontends.onnx.ops.slicing import cut
 from shapesmt.frontends.onnx.recorder import recorder
 from shapesmt.frontends.onnx.registry import op
@@ -112,6 +112,7 @@ def _parts(index: Tensor, depth: int) -> list[Tensor]:
 
 @op("GatherND")
 def gather_nd(x: Tensor, index: Tensor, *, batch_dims: int = 0) -> Tensor:
+    unchecked(not batch_dims or batch_dims < min(x.ndim, index.ndim), "an axis besides its batch axes")
     require(0 <= batch_dims < min(x.ndim, index.ndim), "{op} cannot have {} batch axes", batch_dims)
     shape = (*index.shape[:-1], *_addressed(index, x.shape[batch_dims:], skips_empty=True))
     if not same_shape(batch := x.shape[:batch_dims], index.shape[:batch_dims]):

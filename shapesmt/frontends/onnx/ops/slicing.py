@@ -8,7 +8,7 @@ import numpy as np
 
 from shapesmt.frontends.onnx.arguments import axes_in, axis_in, given_axes, needs_rank_from
 from shapesmt.frontends.onnx.contents import as_torch, integers
-from shapesmt.frontends.onnx.leniency import is_empty
+from shapesmt.frontends.onnx.leniency import is_empty, unchecked
 from shapesmt.frontends.onnx.registry import op
 from shapesmt.frontends.onnx.values import Tensor, is_listable, like, moved, span_of
 from shapesmt.rules.arguments import at_least, with_size
@@ -117,6 +117,7 @@ def split_of(
         sizes = [*[each] * (outputs - 1), length - each * (outputs - 1)]
         require(sizes[-1] >= 0, "{op} cannot cut an axis of size {} into {} pieces", length, outputs)
     elif not sizes:
+        unchecked(given is None, "a size for each output")
         require(
             length % outputs == 0, "{op} cannot cut an axis of size {} into {} equal pieces", length, outputs
         )
