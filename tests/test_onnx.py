@@ -8,7 +8,7 @@ import onnx
 import onnx_ir as ir
 import pytest
 from click.testing import CliRunner
-from onnx_oracle import assert_agrees, model_of
+from onnx_oracle import assert_agrees, by_rules, model_of
 
 import shapesmt
 from shapesmt import Spec, SpecError, from_onnx
@@ -22,11 +22,6 @@ TABLE = """g (float[batch, seq, 8] x) => (float[batch, seq, 8] y) {
   pos = Slice (table, zero, n)
   y = Add (x, pos)
 }"""
-
-
-def by_rules(model, dims=None, **options):
-    """The report without a replay, which could hide a fault of the rules."""
-    return Spec(from_onnx(model, dims, **options)._constraints).check()
 
 
 def run(*args):

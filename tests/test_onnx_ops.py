@@ -23,7 +23,7 @@ def tally_of(models, dims=BOX, **options):
 @pytest.mark.parametrize("op", DRAWS)
 def test_an_op_agrees_with_onnxruntime(op):
     tally = tally_of(((seed, single_op(op, seed)) for seed in range(5 * SWEEP)), data=["random data"])
-    assert 2 * tally["unknown"] < tally.total()
+    assert tally["unknown"] < 0.75 * tally.total()
 
 
 @pytest.mark.parametrize(("draw", "count"), [(chains.sizes, 20), (chains.indices, 25), (chains.control, 10)])

@@ -1,5 +1,6 @@
 """Constants, shapes as tensors, and new tensors."""
 
+import operator
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,7 +16,7 @@ from shapesmt.frontends.onnx.registry import op
 from shapesmt.frontends.onnx.values import Tensor, is_listable, like, span_of
 from shapesmt.rules.arguments import at_least
 from shapesmt.spec.tracing import branch, may_fail_if, require, simplified, unknown
-from shapesmt.terms import Int, both, ceildiv, maximum
+from shapesmt.terms import Bool, Int, both, ceildiv, maximum
 
 
 @op("Constant")
@@ -91,15 +92,16 @@ def range_of(first: Tensor, limit: Tensor, delta: Tensor) -> Tensor:
 
 
 def _range_of_floats(start: Any, stop: Any, step: Any, dtype: str) -> Tensor:
-    if isinstance(step, float):
-        require(step != 0, "{op} cannot take steps of 0")
     count: Int | None = None
+    moves: Bool | None = None
     if dtype in floats.PRECISION:
+        moves = floats.compared(operator.ne, step, 0.0, dtype)
+        require(moves is None or simplified(moves), "{op} cannot take steps of 0")
         # onnxruntime counts in doubles.
         first, last, stride = (floats.converted(x, "float64") for x in (start, stop, step))
         span = floats.combined("-", last, first, "float64")
         count = floats.to_integer(floats.combined("/", span, stride, "float64"), "ceil")
-    may_fail_if(not isinstance(step, float), "the step of {op} is only known at run time, and may be 0")
+    may_fail_if(moves is None, "the step of {op} is only known at run time, and may be 0")
     return Tensor((any_size() if count is None else simplified(maximum(count, 0)),), dtype)
 
 

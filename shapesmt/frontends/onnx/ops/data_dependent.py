@@ -7,14 +7,15 @@ import numpy as np
 
 from shapesmt.frontends.onnx.arguments import axis_in, needs_rank, needs_rank_from
 from shapesmt.frontends.onnx.contents import among, as_torch, is_input, scalar
+from shapesmt.frontends.onnx.leniency import is_empty
 from shapesmt.frontends.onnx.recorder import recorder
 from shapesmt.frontends.onnx.registry import op
 from shapesmt.frontends.onnx.sources import depends_on_inputs, free_roots
 from shapesmt.frontends.onnx.twins import twin
 from shapesmt.frontends.onnx.values import ANY_SPAN, Tensor, is_listable, moved
-from shapesmt.rules.arguments import with_size
+from shapesmt.rules.arguments import with_size, without_axis
 from shapesmt.rules.masks import count_true
-from shapesmt.spec.tracing import require, simplified
+from shapesmt.spec.tracing import require, simplified, unknown_if
 from shapesmt.terms import Int, maximum, minimum, same, select, term_of, total
 
 
@@ -71,6 +72,9 @@ def unique(x: Tensor, *, axis: int | None = None) -> tuple[Tensor, ...]:
     shape = (x.numel(),) if axis is None else x.shape
     place = axis_in(axis or 0, len(shape))
     length = shape[place]
+    unknown_if(
+        is_empty(*without_axis(shape, place)), "onnxruntime's {op} can crash on slices without elements"
+    )
     if x.items is not None and all(type(item) in (int, bool, float) and item == item for item in x.items):
         rows = np.moveaxis(x.array.reshape(shape), place, 0)
         count: Int = len({tuple(np.ravel(row).tolist()) for row in rows})

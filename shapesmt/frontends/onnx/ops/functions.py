@@ -1,5 +1,6 @@
 """Elementwise functions whose values are not followed, and conversions."""
 
+import operator
 from math import inf
 from typing import Any
 
@@ -81,7 +82,7 @@ def _converted(x: Tensor, dtype: str) -> Tensor:
             item = select(item, 1, 0)
         if x.dtype in floats.PRECISION:
             if dtype == "bool":
-                return floats.compared(lambda a, b: a != b, item, 0.0, x.dtype)
+                return floats.compared(operator.ne, item, 0.0, x.dtype)
             if dtype in floats.PRECISION:
                 return floats.converted(item, dtype)
             return _whole(item, dtype) if dtype in INTEGER_LIMITS else None

@@ -6,6 +6,7 @@ from shapesmt.errors import SpecError
 from shapesmt.frontends.onnx.arguments import axis_in, needs_rank
 from shapesmt.frontends.onnx.contents import elements, scalar
 from shapesmt.frontends.onnx.element_types import name_of
+from shapesmt.frontends.onnx.leniency import unchecked
 from shapesmt.frontends.onnx.merging import joined_runs
 from shapesmt.frontends.onnx.ops.slicing import joined_shape, needs_total, split_into
 from shapesmt.frontends.onnx.registry import op
@@ -108,7 +109,8 @@ def split_to_sequence(x: Tensor, given: Tensor | None = None, *, axis: int = 0, 
     axis = axis_in(axis, x.ndim)
     length = x.shape[axis]
     each: Int = 1
-    if given is not None and not same(given.numel(), 0):
+    if given is not None:
+        unchecked(given.numel() >= 1, "at least one size")
         needs_rank(given, 0, 1, name="sizes")
         if given.ndim:
             needs_total(sizes := elements(given, "sizes"), length)
