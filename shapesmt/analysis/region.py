@@ -62,7 +62,7 @@ class Region:
         return Region(self.solver, [*self.formulas, *formulas])
 
     def around(self, *subjects: object) -> list[Bool]:
-        pending = variables_of(*subjects)
+        pending = variables_of(*subjects) if self.formulas else []
         seen, chosen, linked = set(pending), set[int](), set[frozenset[Var]]()
         while pending:
             variable = pending.pop()

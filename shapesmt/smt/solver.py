@@ -34,6 +34,8 @@ class Solver:
         self._answers: dict[frozenset[Formula], Solution | None] = {}
         # Kept here for the analyses, since it lives exactly as long as the answers do.
         self.minima: dict[frozenset[Formula], Solution] = {}
+        # The few formulas, out of many, that were last found to have no solution.
+        self._clash: frozenset[Formula] = frozenset()
         self._quick = False
         self._cases_left = 0
         self._climbs_left = _FAILED_CLIMBS
@@ -47,7 +49,7 @@ class Solver:
         """
         self.deadline.remaining()
         parts = flatten(formulas)
-        if parts is None:
+        if parts is None or (self._clash and not self._clash.difference(parts)):
             return None
         self._quick, self._cases_left = quick, _QUICK_CASES if quick else _CASES
         point: Solution = {}
@@ -111,6 +113,7 @@ class Solver:
             with suppress(Undecided):
                 for _ in range(_LAZY_ROUNDS):
                     if (found := self._solve(question, _MAX_NESTING)) is None:
+                        self._clash = frozenset(question)
                         return None
                     point |= found
                     if not (broken := list(filterfalse(Evaluator(point), others))):
