@@ -359,7 +359,7 @@ def compress(g, op):
 @draws("Unique")
 def unique(g, op):
     shape = g.shape(0, 2)
-    x = g.choice([g.input(shape), g.indices(shape)])
+    x = g.choice([g.input, g.indices])(shape)
     g.node(op, x, axis=g.maybe(g.axis(len(shape))), sorted=g.randint(0, 1), outputs=g.randint(1, 4))
 
 

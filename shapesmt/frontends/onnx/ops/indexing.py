@@ -112,7 +112,7 @@ def _parts(index: Tensor, depth: int) -> list[Tensor]:
 
 @op("GatherND")
 def gather_nd(x: Tensor, index: Tensor, *, batch_dims: int = 0) -> Tensor:
-    unchecked(not batch_dims or batch_dims < min(x.ndim, index.ndim), "an axis besides its batch axes")
+    unchecked(batch_dims < min(x.ndim, index.ndim), "an axis besides its batch axes")
     require(0 <= batch_dims < min(x.ndim, index.ndim), "{op} cannot have {} batch axes", batch_dims)
     shape = (*index.shape[:-1], *_addressed(index, x.shape[batch_dims:], skips_empty=True))
     if not same_shape(batch := x.shape[:batch_dims], index.shape[:batch_dims]):
