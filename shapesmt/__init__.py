@@ -5,8 +5,10 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from shapesmt import ops, strategies
-    from shapesmt.api import Spec, diff, explain, from_onnx, from_torch, fuzz_op, load
-    from shapesmt.deduce import deduce_dtypes
+    from shapesmt.api.deduce import deduce_dtypes
+    from shapesmt.api.loading import from_onnx, from_torch, load
+    from shapesmt.api.questions import diff, explain, fuzz_op
+    from shapesmt.api.spec import Spec
     from shapesmt.errors import SpecError
     from shapesmt.frontends.python.binding import dynamic_dim
     from shapesmt.frontends.python.custom_ops import op, require
@@ -26,8 +28,10 @@ __all__ = [
 
 # Each name is imported on first use. One that is not listed here is a module of this package.
 _NAMES_IN = {
-    "api": "Spec diff explain from_onnx from_torch fuzz_op load",
-    "deduce": "deduce_dtypes",
+    "api.loading": "from_onnx from_torch load",
+    "api.questions": "diff explain fuzz_op",
+    "api.spec": "Spec",
+    "api.deduce": "deduce_dtypes",
     "errors": "SpecError",
     "frontends.python.binding": "dynamic_dim",
     "frontends.python.custom_ops": "op require",

@@ -49,6 +49,11 @@ class UnknownName(SpecError):
     """A name that the spec does not define."""
 
 
+def printable(text: str) -> str:
+    """Users' text must not be able to move the cursor, or start a line of its own."""
+    return text if text.isprintable() else "".join(c if c.isprintable() else " " for c in text)
+
+
 def did_you_mean(name: str, candidates: Iterable[str], cutoff: float = 0.6) -> str:
     """The end of a message about an unknown name; empty if nothing comes close."""
     from difflib import get_close_matches

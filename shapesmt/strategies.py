@@ -10,7 +10,7 @@ from typing import Any, Literal
 from hypothesis import strategies as st
 
 from shapesmt.analysis.result import Sizes, shown
-from shapesmt.api import DEFAULT_TIMEOUT, Spec
+from shapesmt.api.spec import DEFAULT_TIMEOUT, Spec
 from shapesmt.errors import SpecError, did_you_mean
 from shapesmt.sampling import Kind, NoSizes, Sampler
 from shapesmt.sampling.budget import supported

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from shapesmt.analysis.result import sizes_text
-from shapesmt.api import DEFAULT_TIMEOUT, Spec, from_torch, load
+from shapesmt.api.loading import from_torch, load
+from shapesmt.api.spec import DEFAULT_TIMEOUT, Spec
 from shapesmt.errors import Origin, SpecError, did_you_mean
 from shapesmt.frontends.dsl.options import DimRange
 from shapesmt.frontends.logs.guards import condition_of

@@ -17,7 +17,7 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from shapesmt import api
+from shapesmt import Spec
 from shapesmt.cli import cli, running, summary
 
 ROOT = Path(__file__).parents[1]
@@ -119,7 +119,7 @@ def test_options_apply_to_the_files_that_have_their_dims(options, code, words):
 
 @pytest.mark.parametrize("jobs", ["1", "2"])
 def test_a_file_that_crashes_or_hangs_costs_only_its_own_result(jobs, monkeypatch):
-    check = api.Spec.check
+    check = Spec.check
     faults = {
         "b.shape": lambda: os.kill(os.getpid(), signal.SIGKILL),
         "c.shape": lambda: time.sleep(600),
@@ -130,7 +130,7 @@ def test_a_file_that_crashes_or_hangs_costs_only_its_own_result(jobs, monkeypatc
         faults.get(spec._constraints.file, int)()
         return check(spec, **options)
 
-    monkeypatch.setattr(api.Spec, "check", faulty)
+    monkeypatch.setattr(Spec, "check", faulty)
     monkeypatch.setattr(running, "_hard_limit", lambda file, _: 0.3 if file == "c.shape" else 60)
     monkeypatch.setattr(summary, "_SECONDS_BETWEEN_LINES", 0.1)
     write({f"{name}.shape": PROVED for name in "abcde"})

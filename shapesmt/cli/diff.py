@@ -7,7 +7,8 @@ from typing import Any
 import click
 
 from shapesmt import progress
-from shapesmt.api import Spec, compared
+from shapesmt.api.questions import compared
+from shapesmt.api.spec import Spec
 from shapesmt.cli.formats import Piece, report_formats
 from shapesmt.cli.options import FileCommand, Options, common_options, jobs_option
 from shapesmt.cli.running import answers_of, gravest, piece_of_error

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 
 import click
 
+from shapesmt.api.deduce import deduce_dtypes
 from shapesmt.cli.formats import Output, Piece, text_or_json
 from shapesmt.cli.running import gravest
-from shapesmt.deduce import deduce_dtypes
 from shapesmt.errors import SpecError
 from shapesmt.report.escaping import json_text
 from shapesmt.report.report import EXIT_CODES, Report

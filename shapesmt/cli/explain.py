@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from shapesmt.api import Spec
+from shapesmt.api.spec import Spec
 from shapesmt.cli.formats import Piece, report_formats
 from shapesmt.cli.options import FileCommand, Options, common_options, many_files
 from shapesmt.cli.running import run

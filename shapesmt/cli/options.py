@@ -7,7 +7,8 @@ from typing import Any
 
 import click
 
-from shapesmt.api import DEFAULT_TIMEOUT, Spec, load
+from shapesmt.api.loading import load
+from shapesmt.api.spec import DEFAULT_TIMEOUT, Spec
 from shapesmt.cli.folders import expanded
 from shapesmt.cli.formats import Output
 from shapesmt.frontends.files import is_script

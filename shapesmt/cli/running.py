@@ -14,15 +14,14 @@ import click
 
 from shapesmt import progress
 from shapesmt.analysis.result import Remark, Result
-from shapesmt.api import Spec
+from shapesmt.api.spec import Spec
 from shapesmt.cli import folders
 from shapesmt.cli.formats import Piece
 from shapesmt.cli.options import Options
-from shapesmt.errors import ForeignFile, Origin, SpecError
+from shapesmt.errors import ForeignFile, Origin, SpecError, printable
 from shapesmt.frontends.dsl.options import where_they_apply
 from shapesmt.frontends.files import is_script
 from shapesmt.isolation import Died, Overdue, finish, isolated
-from shapesmt.report.escaping import printable
 from shapesmt.report.report import EXIT_CODES, Report
 from shapesmt.smt import Deadline
 

@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from shapesmt.analysis.result import size_order
-from shapesmt.api import Spec
+from shapesmt.api.spec import Spec
 from shapesmt.cli.formats import Piece
 from shapesmt.cli.options import FileCommand, Options, common_options
 from shapesmt.cli.running import run
-from shapesmt.report.escaping import inert, printable
+from shapesmt.errors import printable
+from shapesmt.report.escaping import inert
 from shapesmt.report.report import EXIT_CODES
 from shapesmt.smt import Deadline, Undecided
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from shapesmt.api import Spec
+from shapesmt.api.spec import Spec
 from shapesmt.cli.formats import Piece, text_or_json
 from shapesmt.cli.options import FileCommand, Options, common_options, many_files
 from shapesmt.cli.running import run

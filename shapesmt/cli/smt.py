@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from shapesmt.api import Spec
+from shapesmt.api.spec import Spec
 from shapesmt.cli.formats import Piece
 from shapesmt.cli.options import FileCommand, Options, common_options
 from shapesmt.cli.running import run

@@ -11,11 +11,11 @@ from shapesmt.analysis.check import check
 from shapesmt.analysis.failures import at
 from shapesmt.analysis.region import Region
 from shapesmt.analysis.result import Finding, Remark, Replay, Result, Sizes, size_order, sizes_text
-from shapesmt.frontends.archive.places import printable
 from shapesmt.frontends.onnx.assemble import Followed
 from shapesmt.frontends.onnx.loops import TURN_OP
 from shapesmt.frontends.onnx.preparing import feeds_at, runnable, weight_bytes
 from shapesmt.frontends.onnx.runtime import DATA, Run, Trial, run_trials
+from shapesmt.frontends.text import excerpt
 from shapesmt.isolation import Died, Overdue, isolated
 from shapesmt.smt import Solver, Undecided
 from shapesmt.spec.constraints import Gap
@@ -133,7 +133,7 @@ class _Replays:
         trial, claimed = self._trial_for(finding), self._followed.claims.get(finding.requirement)  # type: ignore[arg-type]
         used = None if data == DATA[0] else data
         if trial is None or run.outcome == "impossible":
-            note = Remark(f"not replayed in onnxruntime: {printable(run.cause)}")
+            note = Remark(f"not replayed in onnxruntime: {excerpt(run.cause)}")
             result.notes += [note] * (note not in result.notes)
         elif claimed is not None:
             if claimed in run.outputs and not self._rests_on_data(finding):
@@ -141,7 +141,7 @@ class _Replays:
                 finding.replay = Replay("runs", error=f"{dtype}{list(shape)}", data=used, runtime=_RUNTIME)
         elif run.outcome == "fails" and (trial.is_met_by(run) or not self._rests_on_data(finding)):
             replay = Replay(
-                "fails", error=printable(run.cause), data=used, needs_data=bool(used), runtime=_RUNTIME
+                "fails", error=excerpt(run.cause), data=used, needs_data=bool(used), runtime=_RUNTIME
             )
             finding.replay = replay if trial.is_met_by(run) else replay._replace(outcome="fails-elsewhere")
         elif self._rests_on_data(finding):
@@ -164,5 +164,5 @@ class _Replays:
             proved.ran_at = sizes if run.outcome == "runs" else None
             return proved
         where = f" at {sizes_text(sizes)}" * bool(sizes)
-        reason = f"the rules find no fault, but onnxruntime fails{where}: {printable(run.cause)}"
+        reason = f"the rules find no fault, but onnxruntime fails{where}: {excerpt(run.cause)}"
         return Result(undecided=[Remark(reason)], notes=proved.notes)

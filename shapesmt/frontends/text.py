@@ -5,8 +5,9 @@ import re
 from pathlib import Path
 from typing import BinaryIO
 
-from shapesmt.errors import LimitError, Origin, SpecError
+from shapesmt.errors import LimitError, Origin, SpecError, printable
 
+_MAX_EXCERPT = 300
 # CI log viewers often show the escape character as ^[ or drop it into a replacement character.
 _COLOUR = re.compile(r"(?:\x1b|\^\[|\u241b|\ufffd)\[[0-9;]*[A-Za-z]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)")
 _COLOUR_STARTS = ("\x1b", "\u241b", "\ufffd", "^[")
@@ -35,6 +36,11 @@ def clean(text: str) -> str:
     if any(mark in text for mark in _COLOUR_STARTS):
         text = _COLOUR.sub("", text)
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
+def excerpt(text: str) -> str:
+    """A name or a line from a binary file, fit for a message."""
+    return printable(text[:_MAX_EXCERPT])
 
 
 def short_path(file: str, folder: Path, script: str = "") -> str:

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from shapesmt.analysis.result import shown, sizes_text
-from shapesmt.errors import Origin
+from shapesmt.errors import Origin, printable
 from shapesmt.fuzzing.records import Coverage, Failure
-from shapesmt.report.escaping import inert, printable
+from shapesmt.report.escaping import inert
 
 _MAX_LISTED = 6
 _TITLES = {

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from shapesmt.lattice.types import CHOSEN, Options, PartialType, Pattern, Size, options_text, order_text
 from shapesmt.spec.choices import Axes, Choice
-from shapesmt.terms import Bool, Term, all_of, show
+from shapesmt.terms import Bool, Term, show
 
 _NOUNS = {"dtype": "the dtype", "device": "the device", "requires_grad": "requires_grad"}
 
@@ -30,10 +30,6 @@ def demands(narrow: PartialType, wide: PartialType) -> Iterator[Demand]:
             yield demand
         if demand.holds is False:
             return
-
-
-def is_within(narrow: PartialType, wide: PartialType) -> Bool:
-    return all_of(demand.holds for demand in demands(narrow, wide))
 
 
 def _all_demands(narrow: PartialType, wide: PartialType) -> Iterator[Demand]:

@@ -4,14 +4,11 @@ import json
 import re
 from string.templatelib import Template
 
+from shapesmt.errors import printable
+
 _MARKDOWN = re.compile(r"[\\`*\[\]<>&|~#]|(?<![^\W_])_|_(?![^\W_])|^[-+=]|(?<=\d)[.)](?= |$)")
 # GitHub makes mentions, links, emoji and formulas of these even when they are escaped, but not within code.
 _ACTIVE = re.compile(r"[@$]|#\d|://|www\.|:[\w+-]+:|GH-\d", re.IGNORECASE)
-
-
-def printable(text: str) -> str:
-    """Users' text must not be able to move the cursor, or start a line of its own."""
-    return text if text.isprintable() else "".join(c if c.isprintable() else " " for c in text)
 
 
 def inert(line: str) -> str:

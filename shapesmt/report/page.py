@@ -7,9 +7,9 @@ from typing import Any
 
 import click
 
-from shapesmt.errors import Origin
+from shapesmt.errors import Origin, printable
 from shapesmt.report.digest import Advice, Digest, Item
-from shapesmt.report.escaping import inert, printable
+from shapesmt.report.escaping import inert
 
 WIDTH = 110
 _LEAST_WIDTH = 30

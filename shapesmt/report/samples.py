@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from shapesmt.analysis.result import Sizes, shown, sizes_text
-from shapesmt.report.escaping import inert, printable
+from shapesmt.errors import printable
+from shapesmt.report.escaping import inert
 from shapesmt.sampling import Kind, Prediction
 
 _WORDS = {"depends": "fails for some data", "unknown": "not known"}

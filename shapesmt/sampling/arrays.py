@@ -1,14 +1,12 @@
 """Seeded NumPy arrays for a spec's inputs."""
 
 import random
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from shapesmt.errors import SpecError
-from shapesmt.sampling.inputs import InputType, Ranges, input_types, share_of_true
-from shapesmt.spec.constraints import Constraints
+from shapesmt.sampling.inputs import InputType, share_of_true
 from shapesmt.spec.tensor import TensorType
 
 
@@ -16,12 +14,6 @@ def objection(x: TensorType | InputType) -> str:
     """Why there is no such array; empty if there is."""
     is_known = x.dtype == "string" or hasattr(np, x.dtype)
     return "" if is_known else f"NumPy has no {x.dtype}; draw torch tensors instead"
-
-
-def arrays_at(
-    constraints: Constraints, sizes: Mapping[str, Any], rng: random.Random, ranges: Ranges | None = None
-) -> dict[str, Any]:
-    return {name: array_of(x, rng) for name, x in input_types(constraints, sizes, rng, ranges).items()}
 
 
 def array_of(x: InputType, rng: random.Random) -> Any:

@@ -1,15 +1,13 @@
 """Seeded torch tensors for a spec's inputs. torch's own random state is left alone."""
 
 import random
-from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
 import torch
 
 from shapesmt.errors import SpecError
-from shapesmt.sampling.inputs import InputType, Ranges, input_types, share_of_true
-from shapesmt.spec.constraints import Constraints
+from shapesmt.sampling.inputs import InputType, share_of_true
 from shapesmt.spec.dtypes import QUANTIZED, category
 from shapesmt.spec.tensor import TensorType
 
@@ -28,12 +26,6 @@ def _is_present(device: str) -> bool:
     except RuntimeError, AssertionError, ImportError:
         return False
     return True
-
-
-def tensors_at(
-    constraints: Constraints, sizes: Mapping[str, Any], rng: random.Random, ranges: Ranges | None = None
-) -> dict[str, Any]:
-    return {name: tensor_of(x, rng) for name, x in input_types(constraints, sizes, rng, ranges).items()}
 
 
 def tensor_of(x: InputType, rng: random.Random) -> Any:

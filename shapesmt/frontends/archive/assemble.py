@@ -9,9 +9,9 @@ from shapesmt.frontends.archive.container import Container
 from shapesmt.frontends.archive.graph import Runner
 from shapesmt.frontends.archive.inputs import Inputs
 from shapesmt.frontends.archive.payloads import Payloads
-from shapesmt.frontends.archive.places import printable
 from shapesmt.frontends.archive.recorder import Recorder
 from shapesmt.frontends.archive.schema import Program, program_of, refs_in, well_formed
+from shapesmt.frontends.text import excerpt
 from shapesmt.smt import Deadline, OutOfTime
 from shapesmt.spec.constraints import Constraints, DimDeclaration
 from shapesmt.spec.dtypes import INTEGERS
@@ -27,7 +27,7 @@ def read_archive(
     container, constraints = Container(stream, file), Constraints(file, "torch")
     recorder, names = Recorder(constraints, deadline), container.programs()
     if len(names) > 1:
-        listed = ", ".join(map(printable, names))
+        listed = ", ".join(map(excerpt, names))
         constraints.notes.append(
             f"The archive's programs are checked together, each with dims of its own: {listed}."
         )
@@ -35,7 +35,7 @@ def read_archive(
         for name in names:
             with well_formed(member := f"models/{name}.json"):
                 program = program_of(container.json(member))
-            _follow(program, name, printable(name) * (len(names) > 1), container, recorder, overrides)
+            _follow(program, name, excerpt(name) * (len(names) > 1), container, recorder, overrides)
     except SpecError as error:
         raise error.at(container.origin) from None
     inputs = [x for value in constraints.inputs.values() for _, x in value.arms]

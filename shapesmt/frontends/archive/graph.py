@@ -7,9 +7,10 @@ from typing import Any, NoReturn
 
 from shapesmt.errors import SpecError
 from shapesmt.frontends.archive import control, scalars
-from shapesmt.frontends.archive.places import module_of, origin_of, printable
+from shapesmt.frontends.archive.places import module_of, origin_of
 from shapesmt.frontends.archive.recorder import Recorder
 from shapesmt.frontends.archive.schema import Graph, Node, Opaque, Ref, refs_in
+from shapesmt.frontends.text import excerpt
 from shapesmt.rules import calls
 from shapesmt.rules.registry import operator_rule
 from shapesmt.spec.constraints import Cases
@@ -55,7 +56,7 @@ class Runner:
     def _at(self, node: Node, op: str) -> Iterator[None]:
         """A node without a place of its own has that of the node which called its graph."""
         recorder, outer = self._recorder, self._recorder.module
-        origin, op = origin_of(node.stack_trace) or recorder.origin, printable(op)
+        origin, op = origin_of(node.stack_trace) or recorder.origin, excerpt(op)
         recorder.module = ".".join(filter(None, (self._module_prefix, module_of(node.module_stack))))
         try:
             with recorder.at(origin, origin.source.strip() or op, op):
@@ -83,7 +84,7 @@ class Runner:
         if isinstance(argument, list):
             return [self._value(item, values) for item in argument]
         if isinstance(argument, Opaque):
-            unknown(f"{{op}} has no rule for {printable(argument.what)}")
+            unknown(f"{{op}} has no rule for {excerpt(argument.what)}")
         return argument
 
     def _step(self, node: Node, values: Values) -> list[Any]:
@@ -94,7 +95,7 @@ class Runner:
         given = zip(
             refs, _leaves([node.args, [*node.kwargs.values()]], [args, [*kwargs.values()]]), strict=True
         )
-        operands = {printable(ref.name): x for ref, x in given if isinstance(x, TensorType)}
+        operands = {excerpt(ref.name): x for ref, x in given if isinstance(x, TensorType)}
         self._recorder.operands = tuple(operands.items())[:_MAX_OPERANDS]
         try:
             result = self._apply(node.target, args, kwargs)
@@ -102,7 +103,7 @@ class Runner:
             is_single = len(node.outputs) == 1 and _split(node.target)[0] != "higher_order"
             return _leaves(node.outputs, [result] if is_single else result)
         except SpecError as error:
-            unknown(printable(error.cause))
+            unknown(excerpt(error.cause))
         except TypeError, ValueError, AttributeError, LookupError, ArithmeticError:
             unknown("{op} has no rule for these arguments or results")
 
@@ -135,7 +136,7 @@ class Runner:
         if name == "wrap_with_autocast":
             unknown("the rules do not cover autocast")
         hint = "; give it one with @shapesmt.op" * (namespace not in ("", "higher_order"))
-        unknown(f"there is no rule for {printable(f'{namespace}::{name}' if namespace else target)}{hint}")
+        unknown(f"there is no rule for {excerpt(f'{namespace}::{name}' if namespace else target)}{hint}")
 
 
 def _leaves(pattern: Any, value: Any) -> list[Any]:

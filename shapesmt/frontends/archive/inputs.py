@@ -9,11 +9,11 @@ from typing import Any
 from shapesmt.errors import LimitError, SpecError
 from shapesmt.frontends.archive.nesting import nested
 from shapesmt.frontends.archive.paths import SOURCE, Path, input_paths, path_in
-from shapesmt.frontends.archive.places import printable
 from shapesmt.frontends.archive.recorder import Recorder
 from shapesmt.frontends.archive.schema import Program, Ref, TensorMeta, UserInput
 from shapesmt.frontends.dsl.functions import Function, integer
 from shapesmt.frontends.logs import guards
+from shapesmt.frontends.text import excerpt
 from shapesmt.rules.exact import exactly
 from shapesmt.rules.layouts import layout_of
 from shapesmt.rules.strides import dense_strides
@@ -214,7 +214,7 @@ class Inputs:
         for code in dict.fromkeys(self._program.guards):
             names: dict[str, Int] = {}
             text = SOURCE.sub(partial(self._named, names), code)
-            self._step(printable(text), partial(self._guard, text, names, are_checked))
+            self._step(excerpt(text), partial(self._guard, text, names, are_checked))
 
     def _named(self, names: dict[str, Int], source: re.Match[str]) -> str:
         """The source as a name, which is put in `names` if it is understood."""
@@ -243,9 +243,9 @@ class Inputs:
         try:
             holds: Bool = guards.condition_of(_short(text), self._origin, names)
         except SpecError as error:
-            unknown(f"the guard {printable(text)} is not understood: {printable(error.cause)}")
+            unknown(f"the guard {excerpt(text)} is not understood: {excerpt(error.cause)}")
         if is_checked:
-            self._recorder.guard(holds, (f"the program rejects these sizes by its guard {printable(text)}",))
+            self._recorder.guard(holds, (f"the program rejects these sizes by its guard {excerpt(text)}",))
         else:
             cause = "was saved without example inputs, so it skips its guard"
-            may_fail_if(negate(holds), f"the program {cause} {printable(text)}, and may give wrong results")
+            may_fail_if(negate(holds), f"the program {cause} {excerpt(text)}, and may give wrong results")

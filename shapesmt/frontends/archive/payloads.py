@@ -6,8 +6,8 @@ from typing import Any
 
 from shapesmt.frontends import stored
 from shapesmt.frontends.archive.container import Container
-from shapesmt.frontends.archive.places import printable
 from shapesmt.frontends.archive.schema import Stored, TensorMeta, checked, tensor_meta, well_formed
+from shapesmt.frontends.text import excerpt
 from shapesmt.spec.builder import running
 from shapesmt.spec.tensor import TensorType
 from shapesmt.spec.tracing import unknown
@@ -40,7 +40,7 @@ class Payloads:
         file, meta = self._files.get(tensor.path, ("", tensor.meta))
         shape = tuple(size for size in meta.sizes if isinstance(size, int))
         if meta.dtype is None or meta.strides is None or len(shape) < len(meta.sizes):
-            unknown(f"no rule takes the dtype, layout or shape of {printable(tensor.path)}")
+            unknown(f"no rule takes the dtype, layout or shape of {excerpt(tensor.path)}")
         known = TensorType(shape, meta.dtype, stored.layout_with(shape, meta.strides), device=meta.device)
         provenance = running.get().provenance
         provenance.mark_constant(known)

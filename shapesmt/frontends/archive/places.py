@@ -4,18 +4,12 @@ import re
 from functools import lru_cache
 
 from shapesmt.errors import Origin
+from shapesmt.frontends.text import excerpt
 
 _FRAME = re.compile(r'^ *File "([^"\n]*)", line (\d{1,9}), in .*(?:\n {4}(.*))?', re.MULTILINE)
 _NOT_THE_MODEL = re.compile(
     r"-packages[/\\]torch[/\\]|[/\\]torch[/\\](nn|_\w+|fx|export)[/\\]|^<eval_with_key>"
 )
-_MAX_TEXT = 300
-
-
-def printable(text: str) -> str:
-    """The archive's text goes to a terminal."""
-    text = text[:_MAX_TEXT]
-    return text if text.isprintable() else "".join(c if c.isprintable() else " " for c in text)
 
 
 @lru_cache(maxsize=4096)
@@ -26,9 +20,9 @@ def origin_of(stack_trace: str) -> Origin | None:
     if not own:
         return None
     file, line, source = own[-1]
-    return Origin(printable(file), int(line), source=printable(source))
+    return Origin(excerpt(file), int(line), source=excerpt(source))
 
 
 def module_of(module_stack: str) -> str:
     """Each entry of the stack is `key,path,class`."""
-    return printable(module_stack.rpartition(";")[2].partition(",")[2].rpartition(",")[0])
+    return excerpt(module_stack.rpartition(";")[2].partition(",")[2].rpartition(",")[0])

@@ -5,9 +5,9 @@ from functools import partial
 from typing import Any
 
 from shapesmt.errors import SpecError
-from shapesmt.frontends.archive.places import printable
 from shapesmt.frontends.archive.recorder import Recorder
 from shapesmt.frontends.dsl.functions import integer, scalar
+from shapesmt.frontends.text import excerpt
 from shapesmt.rules import calls
 from shapesmt.rules.layouts import layout_of
 from shapesmt.spec import arithmetic
@@ -78,7 +78,7 @@ def _check(recorder: Recorder, condition: Bool, cause: Message) -> None:
 
 def _assertion_text(text: object) -> Message:
     own = str(text).removeprefix("Runtime assertion failed for expression ").partition(" on node '")[0]
-    return (f"the program's run-time assertion fails: {printable(own)}",)
+    return (f"the program's run-time assertion fails: {excerpt(own)}",)
 
 
 def _assert_scalar(recorder: Recorder, self: Any, assert_msg: str = "") -> None:

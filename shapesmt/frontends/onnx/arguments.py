@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 
-from shapesmt.frontends.archive.places import printable
 from shapesmt.frontends.onnx.contents import fixed, integers
 from shapesmt.frontends.onnx.values import Tensor
+from shapesmt.frontends.text import excerpt
 from shapesmt.spec.tensor import equal_shapes
 from shapesmt.spec.tracing import require
 from shapesmt.terms import Int
@@ -43,5 +43,5 @@ def needs_shape(x: Tensor | None, shape: Sequence[Int], name: str) -> None:
 
 def needs_one_of(value: str, name: str, *options: str) -> None:
     require(
-        value in options, "{op} has no {} {}; it takes {}", name, printable(repr(value)), ", ".join(options)
+        value in options, "{op} has no {} {}; it takes {}", name, excerpt(repr(value)), ", ".join(options)
     )

@@ -6,10 +6,10 @@ from typing import Any
 import onnx
 import onnx_ir as ir
 
-from shapesmt.frontends.archive.places import printable
 from shapesmt.frontends.onnx.element_types import CODES
 from shapesmt.frontends.onnx.schemas import schema_of
 from shapesmt.frontends.onnx.values import Plain, Tensor, TensorSequence
+from shapesmt.frontends.text import excerpt
 from shapesmt.spec.tracing import fail, may_fail_if, unknown
 
 
@@ -64,7 +64,7 @@ def _objection(schema: Any, proto: onnx.NodeProto, types: list[bytes]) -> str | 
     try:
         onnx.shape_inference.infer_node_outputs(schema, proto, named)
     except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError) as error:
-        return printable(str(error).rpartition("Error] ")[2].strip())
+        return excerpt(str(error).rpartition("Error] ")[2].strip())
     return None
 
 

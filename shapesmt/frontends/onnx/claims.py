@@ -4,13 +4,13 @@ from typing import Any
 
 import onnx_ir as ir
 
-from shapesmt.frontends.archive.places import printable
 from shapesmt.frontends.onnx import dimensions
 from shapesmt.frontends.onnx.element_types import CODES
 from shapesmt.frontends.onnx.inputs import axes_of
 from shapesmt.frontends.onnx.places import Places, label_of, text_of
 from shapesmt.frontends.onnx.recorder import Recorder
 from shapesmt.frontends.onnx.values import Tensor
+from shapesmt.frontends.text import excerpt
 from shapesmt.spec.constraints import Cases, Requirement
 from shapesmt.spec.tracing import message
 from shapesmt.terms import Bool, Int, all_of, both, same
@@ -59,7 +59,7 @@ class Claims:
             pairs = zip(sizes, x.shape, strict=True)
             holds = all_of(a == b for a, b in pairs if a is not None and not same(a, b))
         if holds is not True and not self._builder.axioms.proves(holds):
-            text = printable(f"[{', '.join('?' if axis is None else str(axis) for axis in stored)}]")
+            text = excerpt(f"[{', '.join('?' if axis is None else str(axis) for axis in stored)}]")
             self._claim(value, when, holds, "the shape {}, but it has {}", text, x.shape)
 
     def _size(self, axis: int | str | None, actual: Int, *, binds: bool) -> Int | None:
@@ -83,9 +83,9 @@ class Claims:
         builder, node = self._builder, value.producer()
         assert node is not None
         requirements, count = builder.constraints.requirements, len(builder.constraints.requirements)
-        builder.node = printable(label_of(node))
+        builder.node = excerpt(label_of(node))
         with builder.at(self._places.origin(node), text_of(node)):
-            said = message("the file says that `{}` has " + template, printable(value.name or ""), *args)
+            said = message("the file says that `{}` has " + template, excerpt(value.name or ""), *args)
             builder.explore(lambda: builder.require(holds, said), when)
         self.values |= dict.fromkeys(requirements[count:], value.name or "")
 

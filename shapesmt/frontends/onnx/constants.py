@@ -8,10 +8,10 @@ import numpy as np
 import onnx_ir as ir
 
 from shapesmt.errors import SpecError
-from shapesmt.frontends.archive.places import printable
 from shapesmt.frontends.onnx.element_types import INTEGER_LIMITS, name_of
 from shapesmt.frontends.onnx.floats import PRECISION
 from shapesmt.frontends.onnx.values import MAX_ITEMS, Tensor
+from shapesmt.frontends.text import excerpt
 
 # More floats than this are weights, and reading them would only make equal layers look different.
 _MOST_ITEMS = {"bool": MAX_ITEMS, **dict.fromkeys(INTEGER_LIMITS, MAX_ITEMS), **dict.fromkeys(PRECISION, 8)}
@@ -24,11 +24,11 @@ def array_of(stored: Any) -> Any:
     except (OSError, ValueError, TypeError, AssertionError) as error:
         if isinstance(stored, ir.ExternalTensor):
             return None
-        raise SpecError(f"the data of `{printable(stored.name or '')}` does not fit its type") from error
+        raise SpecError(f"the data of `{excerpt(stored.name or '')}` does not fit its type") from error
 
 
 def absence_of(stored: ir.ExternalTensor) -> str:
-    name, file = printable(stored.name or ""), printable(str(stored.location))
+    name, file = excerpt(stored.name or ""), excerpt(str(stored.location))
     return f"`{name}` is stored in the external data file {file}, which is missing or cannot be read"
 
 
@@ -60,7 +60,7 @@ class Constants:
 
 def _read(stored: Any, dtype: str, shape: tuple[int, ...]) -> Tensor:
     if any(size < 0 for size in shape):
-        raise SpecError(f"the constant `{printable(stored.name or '')}` has a negative size")
+        raise SpecError(f"the constant `{excerpt(stored.name or '')}` has a negative size")
     array = array_of(stored) if prod(shape) <= _MOST_ITEMS.get(dtype, -1) else None
     if array is None:
         return Tensor(shape, dtype, source=stored)

@@ -5,8 +5,8 @@ from functools import cache
 from inspect import Signature, signature
 from typing import Any, get_origin
 
-from shapesmt.frontends.archive.places import printable
 from shapesmt.frontends.onnx.registry import Op
+from shapesmt.frontends.text import excerpt
 from shapesmt.spec.tracing import unknown
 
 # These change only the numbers in a result.
@@ -27,7 +27,7 @@ def apply_extension(rule: Op, inputs: Sequence[object], attributes: Mapping[str,
     for name, value in given.items():
         kind = form.parameters[name].annotation if name in rule.keywords else None
         if type(value) is not (get_origin(kind) or kind):
-            unknown(f"{{op}} has no rule for this attribute `{printable(name)}`")
+            unknown(f"{{op}} has no rule for this attribute `{excerpt(name)}`")
     if "outputs" in rule.keywords:
         given["outputs"] = outputs
     inputs = list(inputs)

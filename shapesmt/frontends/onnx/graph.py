@@ -7,25 +7,21 @@ from typing import Any
 import onnx_ir as ir
 
 from shapesmt.errors import LimitError, SpecError, did_you_mean
-from shapesmt.frontends.archive.places import printable
 from shapesmt.frontends.onnx import ops  # noqa: F401
 from shapesmt.frontends.onnx.bodies import Bodies
 from shapesmt.frontends.onnx.constants import Constants
 from shapesmt.frontends.onnx.extensions import apply_extension
-from shapesmt.frontends.onnx.merging import form_of, merged
 from shapesmt.frontends.onnx.places import Places, label_of, text_of
 from shapesmt.frontends.onnx.recorder import Recorder
 from shapesmt.frontends.onnx.registry import OPS
 from shapesmt.frontends.onnx.schemas import STANDARD_DOMAINS, Signature, imported_opsets, signature_of
+from shapesmt.frontends.onnx.types import Types
 from shapesmt.frontends.onnx.values import Plain, Tensor, Value, like
+from shapesmt.frontends.text import excerpt
 from shapesmt.spec.constraints import Cases
-from shapesmt.spec.tensor import TensorType
 from shapesmt.spec.tracing import fail, unknown
-from shapesmt.terms import Bool, any_of, both
 
 _MAX_DEPTH = 32
-# With more arms than this, a value takes the choice into its sizes, or later nodes would multiply them.
-_MAX_ARMS = 8
 _PLAIN_ATTRIBUTES = (int, tuple, float, str)
 
 
@@ -70,17 +66,10 @@ class Evaluator:
     def __init__(self, model: ir.Model, places: Places, recorder: Recorder) -> None:
         self._places, self._recorder = places, recorder
         self._functions, self._bodies, self._constants = model.functions, Bodies(), Constants()
-        self._keys: dict[object, Cases[TensorType]] = {}
+        self._types = Types()
+        self.keyed = self._types.keyed
         self._depth = 0
         self.values: dict[ir.Value | None, Any] = {None: None}
-
-    def keyed[T](self, x: T) -> T:
-        if isinstance(x, Tensor) and x.key is None:
-            identity = x.shape, x.dtype, x.items, x.span
-            if (key := self._keys.get(identity)) is None:
-                key = self._keys[identity] = Cases(((True, TensorType(x.shape, x.dtype)),))
-            x.key = key
-        return x
 
     def call(self, graph: ir.Graph, inputs: Sequence[Value | None], scope: Scope) -> list[Value]:
         """Follows a graph inside a node, and leaves the recorder at that node."""
@@ -147,7 +136,7 @@ class Evaluator:
         return {value: self.values[value] for node in graph for value in node.outputs}
 
     def _undefined(self, value: ir.Value, reader: ir.Node | None) -> UndefinedValue:
-        cause = f"`{printable(value.name or '')}` is used, but no input, initializer or earlier node gives it"
+        cause = f"`{excerpt(value.name or '')}` is used, but no input, initializer or earlier node gives it"
         return UndefinedValue(cause, None if reader is None else self._places.origin(reader))
 
     def _attribute(self, attribute: ir.Attr, scope: Scope) -> Any:
@@ -172,15 +161,15 @@ class Evaluator:
             origin = self._places.origin(node)
             if origin.line or not scope.prefix or not builder.origin.line:
                 builder.origin = origin
-            builder.text, builder.node = text_of(node), scope.prefix + printable(label_of(node))
-        builder.op, is_new = printable(node.op_type), True
+            builder.text, builder.node = text_of(node), scope.prefix + excerpt(label_of(node))
+        builder.op, is_new = excerpt(node.op_type), True
 
         def run() -> list[Any]:
             nonlocal is_new
             given = [builder.pick(x) if type(x) is Cases else x for x in inputs]
             if not scope.is_hidden:
                 builder.operands = [
-                    (printable(value.name or ""), x.key.arms[0][1])
+                    (excerpt(value.name or ""), x.key.arms[0][1])
                     for value, x in zip(node.inputs, given, strict=True)
                     if value and type(x) is Tensor and x.key
                 ]
@@ -205,39 +194,8 @@ class Evaluator:
         if len(arms) == 1 and arms[0][0] is True and is_new and not cases.is_partial:
             return arms[0][1], True
         return [
-            self._joined([(path, xs[i]) for path, xs in arms], cases.is_partial) for i in range(count)
+            self._types.joined([(path, xs[i]) for path, xs in arms], cases.is_partial) for i in range(count)
         ], False
-
-    def _joined(self, nested: list[tuple[Bool, Value]], is_partial: bool) -> Value:
-        """One output of a node over all of its paths."""
-        groups: dict[object, list[tuple[Bool, Plain]]] = {}
-        for path, value in nested:
-            inner: Cases[Plain] = value if isinstance(value, Cases) else Cases(((True, value),))
-            is_partial |= inner.is_partial
-            for condition, x in inner.arms:
-                # Integers stay apart, so that what they hold is not lost.
-                is_alike = isinstance(x, Tensor) and (x.items is not None or "float" in x.dtype)
-                groups.setdefault(x.key if is_alike else x, []).append((both(path, condition), x))
-        if len(groups) > _MAX_ARMS:
-            every, groups = [arm for group in groups.values() for arm in group], {}
-            for arm in every:
-                groups.setdefault(form_of(arm[1]), []).append(arm)
-        arms = [(any_of(path for path, _ in group), self._one_of(group)) for group in groups.values()]
-        # Where no arm holds, a requirement has failed, so a lone arm can stand for those sizes too.
-        return arms[0][1] if len(arms) == 1 and not is_partial else Cases(tuple(arms), is_partial)
-
-    def _one_of(self, arms: list[tuple[Bool, Plain]]) -> Plain:
-        first = arms[0][1]
-        if isinstance(first, Tensor) and len(arms) > 1 and all(x.key is first.key for _, x in arms):
-            if first.items is not None:
-                return first
-            if "float" in first.dtype:
-                either_one = Tensor(first.shape, first.dtype, span=first.span)
-                either_one.inputs = [x for _, x in arms]
-                return self.keyed(either_one)
-        one = merged(arms)
-        assert one is not None
-        return self.keyed(one)
 
     def _apply(self, node: ir.Node, inputs: list[Any], attributes: dict[str, Any], scope: Scope) -> Any:
         op_type, domain = node.op_type, "" if node.domain in STANDARD_DOMAINS else node.domain
@@ -245,15 +203,15 @@ class Evaluator:
             return self._call_function(function, inputs, attributes, scope, is_hidden=scope.is_hidden)
         version = scope.opsets.get(domain)
         if version is None:
-            raise SpecError(f"the model imports no opset for the domain `{printable(domain)}`")
+            raise SpecError(f"the model imports no opset for the domain `{excerpt(domain)}`")
         signature = signature_of(op_type, version, domain)
         if signature is None and (rule := OPS.get(f"{domain or 'onnxruntime'}.{op_type}")):
             return apply_extension(rule, inputs, attributes, len(node.outputs))
         if signature is None and not domain and version <= self._bodies.newest_opset:
             hint = did_you_mean(op_type, OPS.keys() - {op_type})
-            raise SpecError(f"opset {version} has no op `{printable(op_type)}`{hint}")
+            raise SpecError(f"opset {version} has no op `{excerpt(op_type)}`{hint}")
         if signature is None or (not domain and version > self._bodies.newest_opset):
-            unknown(printable(f"there is no rule for {domain or f'opset {version}'}'s op {op_type}"))
+            unknown(excerpt(f"there is no rule for {domain or f'opset {version}'}'s op {op_type}"))
         _check(signature, node, inputs, attributes)
         rule = OPS.get(f"{domain}.{op_type}" if domain else op_type)
         if rule is None:
@@ -301,6 +259,6 @@ def _check(signature: Signature, node: ir.Node, inputs: list[Any], attributes: d
         ):
             has = "is of another type" if name in signature.attributes else f"is not one of {node.op_type}'s"
             if attribute.ref_attr_name is None or name not in signature.attributes:
-                raise SpecError(f"the attribute `{printable(name)}` {has}")
+                raise SpecError(f"the attribute `{excerpt(name)}` {has}")
     if problem := signature.mistyped([x and x.type_name for x in inputs]):
         fail("{}", problem)

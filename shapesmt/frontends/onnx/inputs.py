@@ -7,11 +7,11 @@ from typing import Any
 import onnx_ir as ir
 
 from shapesmt.errors import Origin, SpecError
-from shapesmt.frontends.archive.places import printable
 from shapesmt.frontends.onnx import dimensions
 from shapesmt.frontends.onnx.element_types import name_of
 from shapesmt.frontends.onnx.recorder import Recorder
 from shapesmt.frontends.onnx.values import UNKNOWN, Maybe, Plain, Run, Tensor, TensorSequence, Value
+from shapesmt.frontends.text import excerpt
 from shapesmt.spec.constraints import DimDeclaration, Extent
 from shapesmt.spec.tensor import MAX_RANK
 from shapesmt.terms import Int
@@ -40,8 +40,8 @@ class Inputs:
         self.sizes: dict[str, Int] = {}
 
     def declare(self, value: ir.Value) -> Value:
-        builder, name = self._builder, printable(value.name or "")
-        builder.text = f"input {name}[{printable(', '.join(str(a or '?') for a in axes_of(value)))}]"
+        builder, name = self._builder, excerpt(value.name or "")
+        builder.text = f"input {name}[{excerpt(', '.join(str(a or '?') for a in axes_of(value)))}]"
         builder.origin = Origin(builder.constraints.file, source=builder.text)
         if value.type is None:
             raise SpecError(f"the input `{name}` has no tensor type", builder.origin)

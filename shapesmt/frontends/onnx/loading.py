@@ -11,9 +11,8 @@ import onnx_ir as ir
 from google.protobuf.message import DecodeError
 
 from shapesmt.errors import Origin, SpecError
-from shapesmt.frontends.archive.places import printable
 from shapesmt.frontends.onnx.stand_ins import readable
-from shapesmt.frontends.text import check_size, clean, read_text
+from shapesmt.frontends.text import check_size, clean, excerpt, read_text
 
 type Source = str | os.PathLike[str] | onnx.ModelProto | ir.Model
 
@@ -84,11 +83,11 @@ def _parsed(text: str, file: str) -> onnx.ModelProto:
         said = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else str(error)
         found = _PARSE_ERROR.search(said)
         if found is None:
-            raise SpecError(f"this is not ONNX's text form: {printable(said)}", Origin(file)) from None
+            raise SpecError(f"this is not ONNX's text form: {excerpt(said)}", Origin(file)) from None
         line, lines = int(found[1]), text.split("\n")
         origin = Origin(file, line, int(found[2]), lines[min(line, len(lines)) - 1], 1)
         odd = [c for c in origin.source.partition("#")[0] if not (c.isascii() or c.isalnum())]
-        cause = f"it has the character U+{ord(odd[0]):04X}" if odd else printable(found[3].strip())
+        cause = f"it has the character U+{ord(odd[0]):04X}" if odd else excerpt(found[3].strip())
         raise SpecError(f"this is not ONNX's text form: {cause}", origin) from None
 
 
@@ -104,7 +103,7 @@ def _deserialized(proto: onnx.ModelProto, file: str) -> ir.Model:
         cause: BaseException = error
         while cause.__cause__ is not None:
             cause = cause.__cause__
-        raise SpecError(f"the model is malformed: {printable(str(cause))}", Origin(file)) from None
+        raise SpecError(f"the model is malformed: {excerpt(str(cause))}", Origin(file)) from None
 
 
 def _check_names(bodies: list[onnx.GraphProto | onnx.FunctionProto]) -> None:

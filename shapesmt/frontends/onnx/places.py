@@ -6,7 +6,8 @@ from functools import cached_property
 import onnx_ir as ir
 
 from shapesmt.errors import Origin
-from shapesmt.frontends.archive.places import origin_of, printable
+from shapesmt.frontends.archive.places import origin_of
+from shapesmt.frontends.text import excerpt
 
 _STACK_TRACE = "pkg.torch.onnx.stack_trace"
 # The TorchScript exporter writes its frames into the doc string, innermost first.
@@ -25,7 +26,7 @@ def text_of(node: ir.Node) -> str:
     """As in ONNX's text form, without the attributes."""
     outputs = ", ".join([value.name or "" for value in node.outputs])
     inputs = ", ".join([(value and value.name) or '""' for value in node.inputs])
-    return printable(f"{outputs} = {node.op_type}({inputs})")
+    return excerpt(f"{outputs} = {node.op_type}({inputs})")
 
 
 class Places:
@@ -57,4 +58,4 @@ class Places:
 
 def _scripted_origin(doc_string: str) -> Origin | None:
     frames = [frame for frame in _SCRIPTED_FRAME.findall(doc_string) if "-packages/torch/" not in frame[0]]
-    return Origin(printable(frames[0][0]), int(frames[0][1])) if frames else None
+    return Origin(excerpt(frames[0][0]), int(frames[0][1])) if frames else None

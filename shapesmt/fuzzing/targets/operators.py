@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from shapesmt.errors import Origin, SpecError
+from shapesmt.errors import Origin, SpecError, printable
 from shapesmt.frontends.python import claims
 from shapesmt.frontends.python.binding import declare_tensor
 from shapesmt.frontends.python.sizes import Expression
@@ -22,7 +22,6 @@ from shapesmt.fuzzing.records import Case, Mismatch, Run
 from shapesmt.fuzzing.targets.eager import Metered, TorchTarget
 from shapesmt.fuzzing.targets.recipes import recipe
 from shapesmt.fuzzing.targets.spelling import name_of, spelled
-from shapesmt.report.escaping import printable
 from shapesmt.smt import Deadline
 from shapesmt.spec.builder import Builder
 from shapesmt.spec.constraints import Constraints, DimDeclaration

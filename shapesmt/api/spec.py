@@ -1,22 +1,15 @@
-"""The Spec that users hold, and loading one from a file.
-
-What a plain check of a spec does not need is imported where it is used, to keep start-up short.
-"""
+"""The Spec that users hold."""
 
 import os
-import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from shapesmt import progress
 from shapesmt.analysis.check import check
 from shapesmt.errors import Origin, SpecError
 from shapesmt.frontends import files
-from shapesmt.frontends.dsl.interpreter import Interpreter
-from shapesmt.frontends.dsl.options import DimRange, add_assumptions, dim_overrides, override_dims
 from shapesmt.frontends.python import claims
 from shapesmt.frontends.python.binding import Binder, declare_tensor, named_arguments
 from shapesmt.frontends.python.namespaces import Ops
@@ -41,7 +34,7 @@ if TYPE_CHECKING:
 DEFAULT_TIMEOUT = 60.0
 
 
-def _deadline(timeout: float | Deadline) -> Deadline:
+def deadline_of(timeout: float | Deadline) -> Deadline:
     if isinstance(timeout, Deadline):
         return timeout
     if not isinstance(timeout, int | float) or not timeout > 0:
@@ -121,7 +114,7 @@ class Spec:
         return claims.look_up(self._builder, name)
 
     def check(self, *, timeout: float | Deadline = DEFAULT_TIMEOUT) -> Report:
-        with self._working(_deadline(timeout)) as solver:
+        with self._working(deadline_of(timeout)) as solver:
             return self._report(solver)
 
     def explain(self, *, timeout: float | Deadline = DEFAULT_TIMEOUT) -> Report:
@@ -129,7 +122,7 @@ class Spec:
 
         For a model: why torch.export fails, what its program accepts, and fixes that were exported again.
         """
-        with self._working(_deadline(timeout)) as solver:
+        with self._working(deadline_of(timeout)) as solver:
             report = self._report(solver)
             if self._call is None:
                 from shapesmt.export.explain import explain as explain_guards
@@ -174,7 +167,7 @@ class Spec:
     def shapes(self, *, timeout: float | Deadline = DEFAULT_TIMEOUT) -> dict[str, dict[str, Any]]:
         from shapesmt.analysis.shapes import tensor_shapes
 
-        return tensor_shapes(self._constraints, Solver(_deadline(timeout)))
+        return tensor_shapes(self._constraints, Solver(deadline_of(timeout)))
 
     def write_onnx(
         self, path: str | os.PathLike[str], *, timeout: float | Deadline = DEFAULT_TIMEOUT
@@ -192,19 +185,19 @@ class Spec:
         """Each dim's least and greatest declared size. Raises SpecError, with the sources, on a conflict."""
         from shapesmt.analysis import axes
 
-        return axes.merged_ranges(self._constraints, Solver(_deadline(timeout)))
+        return axes.merged_ranges(self._constraints, Solver(deadline_of(timeout)))
 
     def equal_axes(self, *, timeout: float = DEFAULT_TIMEOUT) -> list[list[tuple[str, int]]]:
         """The classes of dynamic input axes, as (tensor, axis), that are equal at every declared size."""
         from shapesmt.analysis import axes
 
-        return axes.equal_axes(self._constraints, Solver(_deadline(timeout)))
+        return axes.equal_axes(self._constraints, Solver(deadline_of(timeout)))
 
     def sampler(self, *, timeout: float | Deadline = DEFAULT_TIMEOUT) -> Sampler:
         """Draws sizes of each kind, and predicts what happens at any. Later changes do not reach it."""
         from shapesmt.sampling import Sampler
 
-        return Sampler(self._constraints, Solver(_deadline(timeout)))
+        return Sampler(self._constraints, Solver(deadline_of(timeout)))
 
     def fuzz(
         self,
@@ -222,7 +215,7 @@ class Spec:
         """
         from shapesmt.fuzzing.campaign import Campaign, Settings
 
-        with self._working(_deadline(timeout)) as solver:
+        with self._working(deadline_of(timeout)) as solver:
             return Campaign(self._target(real, export), Settings(runs, seed, max_elements), solver).run()
 
     def reproduce(
@@ -267,7 +260,7 @@ class Spec:
 
     @staticmethod
     def from_text(text: str, file: str = "<text>") -> Spec:
-        return Spec(*files.read(text, file, "spec", {}, (), _deadline(DEFAULT_TIMEOUT)))
+        return Spec(*files.read(text, file, "spec", {}, (), deadline_of(DEFAULT_TIMEOUT)))
 
     @staticmethod
     def from_json(text: str, file: str = "<json>") -> Spec:
@@ -277,184 +270,4 @@ class Spec:
 
     @staticmethod
     def from_log(text: str, file: str = "<log>") -> Spec:
-        return Spec(*files.read(text, file, "log", {}, (), _deadline(DEFAULT_TIMEOUT)))
-
-
-def from_torch(
-    model: Any,
-    args: tuple[Any, ...] = (),
-    kwargs: Mapping[str, Any] | None = None,
-    *,
-    dynamic_shapes: Any = None,
-    dims: Mapping[str, DimRange] | None = None,
-    assume: Iterable[str] = (),
-    timeout: float | Deadline = DEFAULT_TIMEOUT,
-) -> Spec:
-    """Traces a model over all of its branches. It takes the arguments of `torch.export.export`."""
-    from shapesmt.frontends.pytorch.call import ExportCall
-
-    call = ExportCall(model, args, dict(kwargs or {}), dynamic_shapes, caller())
-    return _traced(call, dims or {}, assume, _deadline(timeout))
-
-
-def from_onnx(
-    model: Any,
-    dims: Mapping[str, DimRange] | None = None,
-    *,
-    assume: Iterable[str] = (),
-    timeout: float | Deadline = DEFAULT_TIMEOUT,
-) -> Spec:
-    """Follows a model that is given as a path, a ModelProto or an `onnx_ir.Model`. It is not changed."""
-    files.needs_onnx(Origin(os.fspath(model)) if isinstance(model, str | os.PathLike) else None)
-    from shapesmt.frontends.onnx.assemble import read_onnx
-
-    with progress.step("following the graph"):
-        followed = read_onnx(
-            model, dims or {}, [assume] if isinstance(assume, str) else assume, _deadline(timeout)
-        )
-    return Spec(followed.constraints, onnx=followed)
-
-
-def explain(
-    model: Any,
-    args: tuple[Any, ...] = (),
-    kwargs: Mapping[str, Any] | None = None,
-    *,
-    dynamic_shapes: Any = None,
-    timeout: float | Deadline = DEFAULT_TIMEOUT,
-    **options: Any,
-) -> Report:
-    """Why `torch.export.export` fails on these arguments, or what its program serves; and fixes."""
-    from shapesmt.frontends.pytorch.call import ExportCall, MalformedShapes
-    from shapesmt.frontends.pytorch.exporting import check_options
-
-    call = ExportCall(model, args, dict(kwargs or {}), dynamic_shapes, caller(), options)
-    check_options(call)
-    deadline = _deadline(timeout)
-    try:
-        spec = _traced(call, {}, (), deadline)
-    except MalformedShapes as error:
-        return Report.of_error(call.origin.file, error)
-    return spec.explain(timeout=deadline)
-
-
-def diff(
-    old: Spec | str | os.PathLike[str],
-    new: Spec | str | os.PathLike[str],
-    *,
-    match: Mapping[str, str] | None = None,
-    timeout: float = DEFAULT_TIMEOUT,
-) -> Report:
-    """`proved` if `new` takes every size that worked in `old`; else the counterexample is the smallest lost.
-
-    `match` pairs old inputs or dims with new ones, where their names and order do not.
-    """
-    if not all(isinstance(side, Spec | str | os.PathLike) for side in (old, new)):
-        raise SpecError("diff takes Specs or files; for a model, use from_torch or from_onnx", caller())
-    a, b = (side if isinstance(side, Spec) else load(side, timeout=timeout) for side in (old, new))
-    return compared(a._settled(timeout), b._settled(timeout), match or {}, timeout)
-
-
-def compared(old: Constraints, new: Constraints, match: Mapping[str, str], timeout: float) -> Report:
-    from shapesmt.analysis.diff.compare import compare
-
-    result, comparison = compare(old, new, match, Solver(_deadline(timeout)))
-    return Report(new.file, result, new.language, dict(old.dims), comparison=comparison)
-
-
-def fuzz_op(
-    real: Callable[..., Any],
-    args: Sequence[Any] = (),
-    kwargs: Mapping[str, Any] | None = None,
-    *,
-    rule: Callable[..., Any] | None = None,
-    assume: Iterable[object] = (),
-    runs: int = 100,
-    seed: int = 0,
-    max_elements: int = 1 << 18,
-    timeout: float = DEFAULT_TIMEOUT,
-) -> FuzzReport:
-    """Holds a `rule` from `@shapesmt.op`, or else a custom op's fake kernel, against the real op.
-
-    Among the arguments, a TensorType stands for a tensor and a Dim for an integer.
-    """
-    from shapesmt.fuzzing.campaign import Campaign, Settings
-    from shapesmt.fuzzing.choosing import needing
-
-    settings, solver = Settings(runs, seed, max_elements), Solver(_deadline(timeout))
-    with needing("torch", caller()):
-        from shapesmt.fuzzing.targets.operators import OperatorTarget
-
-    target = OperatorTarget(real, args, kwargs or {}, assume, caller())
-    if rule is None:
-        target.predict_by_trace(solver.deadline)
-    else:
-        target.predict_by_rule(rule)
-    return Campaign(target, settings, solver).run()
-
-
-def _traced(
-    call: ExportCall, dims: Mapping[str, DimRange], assume: Iterable[str], deadline: Deadline
-) -> Spec:
-    from shapesmt.frontends.pytorch.trace import trace
-
-    with progress.step("tracing the model"), call.entered(deadline):
-        declared = Constraints(call.script or call.origin.file, "torch", dict(call.dims))
-        override_dims(declared, dim_overrides(dims, deadline))
-        add_assumptions(Interpreter(declared, {}, deadline), [assume] if isinstance(assume, str) else assume)
-        constraints = trace(call, declared, deadline)
-    constraints.gaps += declared.gaps
-    constraints.supply.arrange = call.arranged
-    return Spec(constraints, call=call)
-
-
-def load(
-    path: str | os.PathLike[str],
-    dims: Mapping[str, DimRange] | None = None,
-    *,
-    assume: Iterable[str] = (),
-    timeout: float | Deadline = DEFAULT_TIMEOUT,
-    script_args: Sequence[str] = (),
-    call: int = 1,
-) -> Spec:
-    """Reads a `.py` script, a `.pt2` archive, an ONNX model, a spec, a saved spec, or a log (`-` for stdin).
-
-    `dims` replaces ranges, and `assume` adds assumptions that are written in the spec language.
-    A script is run with `script_args`, up to its export call number `call`.
-    """
-    file, assume = os.fspath(path), [assume] if isinstance(assume, str) else list(assume)
-    spec = _load(file, dims, assume, timeout, script_args, call)
-    options = {"dims": dims, "assume": assume, "script_args": list(script_args), "call": call > 1 and call}
-    spec._loaded = files.Loaded(files.kind_of(file), file, {k: v for k, v in options.items() if v})
-    return spec
-
-
-def _load(
-    file: str,
-    dims: Mapping[str, DimRange] | None,
-    assume: list[str],
-    timeout: float | Deadline,
-    script_args: Sequence[str],
-    call: int,
-) -> Spec:
-    kind = files.kind_of(file)
-    if kind == "onnx":
-        return from_onnx(file, dims, assume=assume, timeout=timeout)
-    if kind == "script":
-        from shapesmt.frontends.script.runner import export_call
-
-        deadline = _deadline(timeout)
-        with progress.step("running the script"), deadline.paused():
-            caught = export_call(file, script_args, call)
-        return _traced(caught, dims or {}, assume, deadline)
-    try:
-        if file == "-":
-            file, text = "<stdin>", files.text_of(sys.stdin.buffer, "<stdin>", kind)
-        else:
-            with Path(file).open("rb") as stream:
-                if kind == "archive":
-                    return Spec(files.archive(stream, file, dims or {}, assume, _deadline(timeout)))
-                text = files.text_of(stream, file, kind)
-    except OSError as error:
-        raise SpecError(f"the file cannot be read: {error.strerror}", Origin(file)) from None
-    return Spec(*files.read(text, file, kind, dims or {}, assume, _deadline(timeout)))
+        return Spec(*files.read(text, file, "log", {}, (), deadline_of(DEFAULT_TIMEOUT)))
