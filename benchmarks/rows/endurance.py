@@ -2,10 +2,12 @@
 
 10,000 seeded specs, all with names and numbers of their own, so that nothing is reused: layers, conflicts,
 data-dependent sizes, products, and some that need Z3. Memory is the process's peak at the end, beside its
-peak after the first 4,000, which fill the bounded cache of terms. Then four threads check the same specs
-again, and each report is compared.
+peak after the first 4,000, which fill the bounded cache of terms. Garbage is collected every 1,000 checks,
+since Python's own full collections are too far apart to tell it from a leak. Then four threads check the same
+specs again, and each report is compared.
 """
 
+import gc
 import random
 from concurrent.futures import ThreadPoolExecutor
 
@@ -26,6 +28,8 @@ KINDS = {
 
 def answer(seed):
     """Only a hash of the report is kept, so that the benchmark's own memory stays flat."""
+    if seed % 1000 == 0:
+        gc.collect()
     rng = random.Random(seed)
     [kind] = rng.choices(list(KINDS), KINDS.values())
     text = kind.format(a=f"a{seed}", b=f"b{seed}", k=rng.randint(8, 13), n=rng.randint(1000, 90_000))
