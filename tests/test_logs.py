@@ -171,8 +171,10 @@ def each_line(prefix):
     return lambda text: "".join(prefix + line for line in text.splitlines(keepends=True))
 
 
-def hard_wrapped(text):
-    return "\n".join(line[i : i + 97] for line in text.split("\n") for i in range(0, len(line) or 1, 97))
+def hard_wrapped(text, width=97):
+    return "\n".join(
+        line[i : i + width] for line in text.split("\n") for i in range(0, len(line) or 1, width)
+    )
 
 
 DAMAGE = {
@@ -415,3 +417,29 @@ def test_a_guard_is_never_executed(tmp_path):
     marker = tmp_path / "ran"
     report = explain(error_with(f"__import__('pathlib').Path('{marker}').touch() == @"))
     assert (report["verdict"], marker.exists()) == ("unknown", False)
+
+
+@pytest.fixture(scope="module")
+def error_with_a_shared_root():
+    """Its items get shorter and longer, and torch derives both Dims from one new root."""
+    shapes = [{0: Dim(f"{name}_batch"), 1: Dim(name, max=90)} for name in "nm"]
+    return failure(lambda x, y: (x * y).reshape(x.shape[0], x.shape[1] // 3, 3), ((2, 12), (2, 12)), shapes)
+
+
+@pytest.mark.parametrize("wrapper", ["actions", "gh run view", "torchrun", "glog", "docker", "quoted"])
+def test_a_shorter_item_after_a_prefix_is_not_the_rest_of_a_wrapped_one(error_with_a_shared_root, wrapper):
+    clean, wrapped = explain(error_with_a_shared_root), explain(DAMAGE[wrapper](error_with_a_shared_root))
+    assert clean["valid"] and wrapped == clean
+
+
+@pytest.mark.parametrize("width", [60, 80])
+def test_an_equality_may_be_wrapped_anywhere(error_with_a_shared_root, width):
+    wrapped = explain(hard_wrapped(error_with_a_shared_root, width))
+    assert wrapped["valid"] == explain(error_with_a_shared_root)["valid"]
+
+
+def test_a_fix_may_derive_two_dims_from_one_root():
+    other = "  - The values of m = L['y'].size()[0] and n = L['x'].size()[0] must always be equal.\n"
+    fix = "Suggested fixes:\n  _n = Dim('_n', min=2, max=30)\n  m = 3*_n\n  n = 3*_n\n"
+    text = str(Spec.from_log(error_with("@ % 3 == 0") + other + fix).explain())
+    assert "cannot be used" not in text and "not enough" not in text and "n = 3*_n" in text

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from shapesmt.errors import Origin, SpecError
 from shapesmt.frontends.logs import guards
 from shapesmt.frontends.logs.records import Block, SuggestedFix
-from shapesmt.terms import Bool, Int, Term, all_of, as_atom, both, term_of, variable, within
+from shapesmt.terms import Bool, Int, Term, all_of, both, term_of, variable, within
 
 _DIM = re.compile(r"Dim\(['\"]\w+['\"](?:, min=(\d{1,30}))?(?:, max=(?:(\d{1,30})|oo|int_oo))?\)(?: +#.*)?")
 _OLD_AXIS = re.compile(r"dynamic_dim\((\w+), (\d+)\)")
@@ -43,6 +43,8 @@ def _assignments(lines: list[str], origin: Origin, names: Mapping[str, Int]) -> 
     scope, parts, flaw = dict(names), list[Bool](), None
     # A new root, such as `_h`, by its range, until a line defines a dim in terms of it.
     roots: dict[Term, tuple[int, int | None]] = {}
+    # From then on, the root is known by that dim.
+    solved: dict[Term, Int] = {}
     for name, _, value in (line.partition(" = ") for line in lines):
         if dim := _DIM.fullmatch(value):
             limits = int(dim[1] or 0), int(dim[2]) if dim[2] else None
@@ -62,11 +64,10 @@ def _assignments(lines: list[str], origin: Origin, names: Mapping[str, Int]) -> 
         if others or len(size.items) > 1 or step < 0 or first.op != "var":
             flaw = f"`{name} = {value}` is not a legal Dim: torch allows only a*dim + b, with a > 0"
         if term_of(first) in roots and flaw is None:
-            quotient = (names[name] - size.constant) // step
+            quotient = solved.setdefault(term_of(first), (names[name] - size.constant) // step)
             parts.append(
                 both(names[name] == step * quotient + size.constant, within(quotient, *roots[term_of(first)]))
             )
-            scope |= {key: quotient for key, known in scope.items() if as_atom(known) is first}
         elif any(v.role == "helper" for v in size.variables):
             raise SpecError(f"`{name} = {value}` is not linear")
         else:

@@ -11,7 +11,7 @@ _PAGE = 1 << 16
 
 _PREFIXES = re.compile(
     r"""(?:\s*(?:
-        (?:[^\t]*\t){2}(?=\ufeff?\d{4}-\d\d-\d\dT)                  # gh run view --log
+        ^(?:[^\t]*\t){2}(?=\ufeff?\d{4}-\d\d-\d\dT)                 # gh run view --log
       | \ufeff?\[?\d{4}-\d\d-\d\d[T ][\d:.,]+Z?\]?                  # CI timestamps, and torch up to 2.2
       | \[\d\d:\d\d:\d\d\]
       | [VIWEF]\d{4}\ [\d:.]+\ \d+\ \S+\]                           # glog
@@ -26,6 +26,7 @@ _PREFIXES = re.compile(
     ))*\s*""",
     re.VERBOSE,
 )
+_OWN_LINE = ("Suggested fixes:", "Not all values of ", "The values of ", "You marked ")
 # A traceback can quote the f-strings from which torch makes its messages.
 _QUOTED_SOURCE = re.compile(r"""\bf["'][^"']{0,200}\{[a-z_]|^["'][^"']*["'],?$""")
 # torch glues its second header to the item before it, and a paste can join any two lines.
@@ -89,7 +90,9 @@ class Lines:
         width, last = len(self._raw(index)), index
         while len(self._raw(last)) == width and last + 1 < len(self) and last - index < MAX_WRAPPED_LINES:
             following = self._raw(last + 1)
-            if not 0 < len(following) <= width or following.startswith(("  - ", "Suggested fixes:")):
+            if not 0 < len(following) <= width or following.startswith("  - "):
+                break
+            if self[last + 1].removeprefix("- ").startswith(_OWN_LINE):
                 break
             last += 1
         return last
@@ -105,4 +108,5 @@ class Lines:
 def pieces(line: str) -> list[str]:
     """The messages on a line, which is several if it was glued together or printed through repr()."""
     parts = (piece for part in line.split("\\n") for piece in _STARTS.split(part.replace("\\", "")))
-    return [piece for part in parts if (piece := part.strip().removesuffix(" -").removeprefix("- ").strip())]
+    bare = (part.strip().removesuffix(" -").removeprefix("- ").strip() for part in parts)
+    return [piece for piece in bare if piece not in ("", "-")]

@@ -55,6 +55,7 @@ class _Reader:
                 self._read_old_fix(self._open, index)
             elif any(start in piece for start in (*EXPORT_STARTS, *RUN_TIME_STARTS)):
                 pending += self._read_item(index, piece, may_go_on=not pending)
+                index = max(index, self._consumed)  # what is pending is on the line where the item ended
 
     def _read_item(self, index: int, piece: str, *, may_go_on: bool) -> list[str]:
         """Returns what follows the item, if that turned out to end on a later line."""
