@@ -335,3 +335,47 @@ def test_corpus_model_has_its_expected_result(path):
     dims = dict.fromkeys(shapesmt.load(path).ranges(), (1, 4096))
     report = by_rules(path, dims)
     assert {"verdict": report.verdict, "valid": report.valid} == expected
+
+
+# Positions count the tokens that are not padding, as in RoBERTa. Ones are padding, and run at any length.
+POSITIONS = """g (int64[seq] ids) => (float[seq] first, float[seq] second) {
+  one = Constant <value_int = 1> ()
+  axis = Constant <value_int = 0> ()
+  table = Constant <value_floats = [0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0]> ()
+  is_padding = Equal (ids, one)
+  is_token = Not (is_padding)
+  mask = Cast <to = 7> (is_token)
+  count = CumSum (mask, axis)
+  kept = Mul (count, mask)
+  positions = Add (kept, one)
+  [a] first = GatherElements (table, positions)
+  [b] second = Gather (table, positions)
+}"""
+
+
+@pytest.mark.parametrize("swapped", [False, True])
+def test_a_failure_stands_if_onnxruntime_gets_to_another_failing_node_first(swapped):
+    pytest.importorskip("onnxruntime")
+    *head, a, b, end = POSITIONS.split("\n")
+    lines = [*head, *([b, a] if swapped else [a, b]), end]
+    spec = from_onnx(model_of("\n".join(lines)), {"seq": (1, 12)})
+    assert spec.check().valid == "seq <= 6"
+    spec.fuzz(runs=12).assert_agrees()
+
+
+def test_sizes_that_are_proved_to_work_read_as_plainly_as_an_exact_answer():
+    report = by_rules(
+        model_of(
+            POSITIONS.replace("<to = 7> (is_token)", "<to = 6> (is_token)").replace(
+                "positions = Add (kept, one)", "wide = Cast <to = 7> (kept)\n  positions = Add (wide, one)"
+            )
+        )
+    )
+    assert report.to_dict()["known_to_work"] == "seq <= 6"
+    assert "--dim seq=1..4096" in str(report)
+
+
+def test_a_wrong_stored_shape_does_not_hide_a_crash_at_its_line():
+    model = model_of("g (float[n] x, float[m] z) => (float[n] y) { y = Add (x, z) }")
+    text = str(from_onnx(model).check())
+    assert "[stored-shape]" in text and "[broadcast]" in text

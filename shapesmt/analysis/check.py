@@ -98,7 +98,7 @@ class _Check:
             if not self._declared.where(known).is_empty():
                 self._result.surely_works = known
                 describer = Describer(self._declared)
-                self._result.known_to_work = describer.text(describer.shorten(known, {}))
+                self._result.known_to_work = describer.text(describer.with_own_spans(known))
 
     def _find_conflict(self, binding: list[Requirement]) -> None:
         with trying(self._result, "find a minimal conflict"):

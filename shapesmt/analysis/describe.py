@@ -80,7 +80,7 @@ class Describer:
         if choices := [v for v in variables if v.labels]:
             common = all_of(f for f in parts if f.variables.isdisjoint(choices))
             rest = all_of(f for f in parts if not f.variables.isdisjoint(choices))
-            return both(self._with_own_spans(common), self._within(common)._by_choice(rest, choices[0]))
+            return both(self.with_own_spans(common), self._within(common)._by_choice(rest, choices[0]))
         # For a dim that is declared as a set, a step would be true but beside the point.
         is_listed = len(variables) == 1 and any(
             getattr(f, "op", "") == "or" for f in self._context.around(whole)
@@ -109,7 +109,7 @@ class Describer:
         narrower._patience = self._patience
         return narrower
 
-    def _with_own_spans(self, formula: Bool) -> Bool:
+    def with_own_spans(self, formula: Bool) -> Bool:
         region, spans = self._context.where(formula), dict[Var, Progression]()
         sizes = [v for v in variables_of(formula) if not v.labels]
         with suppress(Undecided):
@@ -126,7 +126,7 @@ class Describer:
                 alike = (other for other in cases if other is rest or self._agree(other, rest))
                 cases.setdefault(next(alike, rest), []).append(is_chosen)
         return any_of(
-            both(self._never(negate(any_of(values))) or any_of(values), self._with_own_spans(rest))
+            both(self._never(negate(any_of(values))) or any_of(values), self.with_own_spans(rest))
             for rest, values in cases.items()
         )
 

@@ -190,7 +190,7 @@ class Failures:
             if (gap.origin, gap.reason) not in reported and len(reported) < _MAX_REMARKS:
                 reported.add((gap.origin, gap.reason))
                 data = "for some data, " * any(v.role == "outcome" for v in variables_of(condition))
-                sizes = sizes_text(at(self._constraints, point)[0])
-                where = "" if condition is True else f" ({data}first at {sizes})"
+                result.first_in_doubt.append(sizes := at(self._constraints, point)[0])
+                where = "" if condition is True else f" ({data}first at {sizes_text(sizes)})"
                 result.undecided.append(Remark(gap.reason + where, gap.origin))
         return found

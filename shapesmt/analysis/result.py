@@ -117,6 +117,8 @@ class Result:
     redeclaration: Redeclaration | None = None
     # Where some sizes stay open: those that are proved to work all the same.
     known_to_work: str | None = None
+    # The smallest size that each open gap leaves in doubt.
+    first_in_doubt: list[Sizes] = field(default_factory=list)
     # The notes on sizes below a Dim's minimum, and what fails there.
     noted_failures: dict[Remark, Finding] = field(default_factory=dict)
     # The sizes at which a proved model was run for real.

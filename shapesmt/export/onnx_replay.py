@@ -1,5 +1,6 @@
 """Holding an ONNX model's verdict against onnxruntime. What a run contradicts becomes `unknown`."""
 
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
@@ -11,6 +12,7 @@ from shapesmt.analysis.check import check
 from shapesmt.analysis.failures import at
 from shapesmt.analysis.region import Region
 from shapesmt.analysis.result import Finding, Remark, Replay, Result, Sizes, size_order, sizes_text
+from shapesmt.errors import LimitError
 from shapesmt.frontends.onnx.assemble import Followed
 from shapesmt.frontends.onnx.loops import TURN_OP
 from shapesmt.frontends.onnx.preparing import feeds_at, runnable, weight_bytes
@@ -19,7 +21,8 @@ from shapesmt.frontends.text import excerpt
 from shapesmt.isolation import Died, Overdue, isolated
 from shapesmt.smt import Solver, Undecided
 from shapesmt.spec.constraints import Gap
-from shapesmt.terms import negate, variables_of
+from shapesmt.spec.dtypes import INTEGERS
+from shapesmt.terms import Evaluator, negate, variables_of
 
 _RUNTIME: Final = "onnxruntime"
 _MAX_FINDINGS = 8
@@ -67,9 +70,12 @@ class _Replays:
         said = f"the nodes themselves work {where}; " * (nodes.valid is not None)
         return [Remark(f"{said}`shapesmt shapes --write` saves a copy with the right shapes")]
 
-    def _trial(self, sizes: Sizes, wanted: str, node: str = "", *, varies_data: bool = True) -> Trial | None:
+    def _at(self, sizes: Sizes) -> Evaluator:
         spec = self._constraints
-        feeds = feeds_at(self._followed, at(spec, {spec.dims[name].var: n for name, n in sizes.items()})[1])
+        return at(spec, {spec.dims[name].var: n for name, n in sizes.items()})[1]
+
+    def _trial(self, sizes: Sizes, wanted: str, node: str = "", *, varies_data: bool = True) -> Trial | None:
+        feeds = feeds_at(self._followed, self._at(sizes))
         if (
             feeds is None
             or sum(prod(f.shape) * (f.length or 1) for f in feeds.values()) > _MAX_INPUT_ELEMENTS
@@ -110,7 +116,30 @@ class _Replays:
     def _trial_for(self, finding: Finding) -> Trial | None:
         if finding.requirement in self._followed.claims:
             return self._trial(finding.counterexample, "runs")
-        return self._trial(finding.counterexample, "fails", finding.module)
+        trial = self._trial(finding.counterexample, "fails", finding.module)
+        rivals = (*self._failing_nodes(finding.counterexample), *self._same_indices(finding.module))
+        return trial and trial._replace(rivals=rivals)
+
+    def _same_indices(self, name: str) -> list[str]:
+        """The nodes that share integers with this one. A demand that repeats its own is not recorded."""
+        own = (node for node in self._followed.loaded.model.graph.all_nodes() if name and node.name == name)
+        types = self._constraints.tensors
+        return [
+            other.name
+            for node in own
+            for value in node.inputs
+            if value and value.name in types and any(x.dtype in INTEGERS for _, x in types[value.name].arms)
+            for other in value.consumers()
+            if other.name
+        ]
+
+    def _failing_nodes(self, sizes: Sizes) -> tuple[str, ...]:
+        nodes, value = list[str](), self._at(sizes)
+        for r in self._constraints.requirements[: self._followed.node_requirements]:
+            with suppress(LimitError):  # past the first failure, sizes can be anything
+                if r.module and self._data.isdisjoint(variables_of(r.condition)) and not value(r.condition):
+                    nodes.append(r.module)
+        return tuple(nodes)
 
     def _doubts(self, result: Result) -> list[Gap]:
         """Replays the findings, and gives gaps that take the place of those which do not stand."""

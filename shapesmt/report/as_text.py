@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 _FULL_PLACES, _MAX_PLACES = 2, 5
 _MAX_DIMS = 12
+_HUGE = 1 << 20
 
 
 def compose(report: Report, page: Page) -> None:
@@ -131,9 +132,10 @@ def _headline(report: Report) -> str:
 
 
 def _findings(page: Page, report: Report) -> None:
-    by_place: dict[Origin, list[Finding]] = {}
+    by_place: dict[tuple[Origin, bool], list[Finding]] = {}
     for finding in sorted(report.result.findings, key=lambda finding: size_order(finding.counterexample)):
-        by_place.setdefault(finding.origin, []).append(finding)
+        # A wrong stored shape is often harmless, so it must not hide a crash at the same line.
+        by_place.setdefault((finding.origin, report.code_of(finding) == "stored-shape"), []).append(finding)
     shown, folded = list[str](), list[Item]()
     for finding, *others in by_place.values():
         item = _item(report, finding, others)
@@ -232,10 +234,23 @@ def _remarks(page: Page, report: Report) -> None:
                     page.item(Item(codes.of_open_question(remark), "warning", text, origin), "unknown")
                 else:
                     page.item(Item(codes.of_note(remark), "note", text, origin))
+    if options := _maximums(report):
+        page.gap()
+        heading = "Only huge sizes are in doubt, so give the dims a maximum, such as"
+        page.advise(Advice(heading, code=options), is_main=False)
     if limits := log_limits(report):
         page.gap()
         page.heading("What the log cannot tell")
         page.listing(limits)
+
+
+def _maximums(report: Report) -> list[str]:
+    """An ONNX file has no ranges, so sizes that overflow an int32 or a float32 count as declared."""
+    firsts = report.result.first_in_doubt
+    if report.language != "onnx" or not firsts or any(max(s.values(), default=0) < _HUGE for s in firsts):
+        return []
+    unbounded = [dim for dim in report.dims.values() if dim.extent.max is None][:_MAX_DIMS]
+    return [f"--dim {dim.name}={dim.extent.min}..{dim.extent.min * 4096 or 4096}" for dim in unbounded]
 
 
 def render_shapes(file: str, tensors: dict[str, dict[str, Any]]) -> str:

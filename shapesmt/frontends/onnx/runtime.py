@@ -39,6 +39,9 @@ class Run(NamedTuple):
     def cause(self) -> str:
         return " ".join(_CXX_PLACE.sub("", _PREAMBLE.sub("", self.error)).split())[:400]
 
+    def blames(self, node: str) -> bool:
+        return any(name in self.error for name in (f"Name:'{node}'", f"({node})", f"_{node}'"))
+
 
 class Runner:
     """Its graph is not optimized, so that each node runs as it is written."""
@@ -110,10 +113,11 @@ class Trial(NamedTuple):
     wanted: str
     node: str = ""
     varies_data: bool = True
+    # Other nodes that may fail for the same cause. onnxruntime has its own order, and may get to one first.
+    rivals: tuple[str, ...] = ()
 
     def is_met_by(self, run: Run) -> bool:
-        names = (f"Name:'{self.node}'", f"({self.node})", f"_{self.node}'")
-        return run.outcome == self.wanted and (not self.node or any(name in run.error for name in names))
+        return run.outcome == self.wanted and (not self.node or run.blames(self.node))
 
 
 def run_trials(runnable: Runnable, trials: Sequence[Trial]) -> list[tuple[Run, str]]:
@@ -140,4 +144,5 @@ def _tried(runner: Runner, trial: Trial) -> tuple[Run, str]:
         runs.append((run._replace(outputs=types), data))
         if trial.is_met_by(run):
             return runs[-1]
-    return next((each for each in runs if each[0].outcome == "runs"), runs[0])
+    stopped_early = [each for each in runs if any(map(each[0].blames, trial.rivals))]
+    return [*stopped_early, *(each for each in runs if each[0].outcome == "runs"), *runs][0]

@@ -17,7 +17,7 @@ from shapesmt.fuzzing.records import TOO_COSTLY, Case, Data, Run, Seen
 from shapesmt.fuzzing.target import Target
 from shapesmt.spec.display import data_bounds
 from shapesmt.spec.dtypes import FULL_FLOATS, INTEGERS
-from shapesmt.terms import Evaluator, variables_of
+from shapesmt.terms import Bool, Evaluator, variables_of
 
 # What onnxruntime can hand over as a NumPy array.
 _PLAIN = frozenset((*FULL_FLOATS, *INTEGERS, "float16", "bool", "uint16", "uint32", "uint64"))
@@ -57,6 +57,8 @@ class GraphTarget(Target):
         if work > budget:
             return Run("skipped", TOO_COSTLY)
         has_integers = any("int" in feed.dtype for feed in feeds.values())
+        # An index that is computed from the integers may be out of range for only one of them.
+        seeks_failure = has_integers and self._must_fail(value)
         for integers in _INTEGER_DATA[: 1 + has_integers]:
             rng = np.random.default_rng(case.seed)
             try:
@@ -65,7 +67,7 @@ class GraphTarget(Target):
                 )
             except (TypeError, ValueError, MemoryError) as error:
                 return Run("skipped", f"the inputs cannot be made: {error}")
-            if run.outcome != "fails":
+            if run.outcome != ("runs" if seeks_failure else "fails"):
                 break
         if run.outcome == "impossible":
             return Run("skipped", f"onnxruntime cannot run the model: {run.cause}")
@@ -75,6 +77,16 @@ class GraphTarget(Target):
         seen = {n: Seen(x.shape, "string" if x.dtype == object else x.dtype.name) for n, x in arrays.items()}
         in_order = {name: seen[name] for name in self.constraints.tensors if name in seen}
         return Run("ran", tensors=in_order, work=work)
+
+    @cached_property
+    def _conditions_on_sizes(self) -> list[Bool]:
+        conditions = (requirement.condition for requirement in self.constraints.requirements)
+        return [c for c in conditions if all(v.role == "dim" for v in variables_of(c))]
+
+    def _must_fail(self, value: Evaluator) -> bool:
+        with suppress(LimitError):
+            return not all(map(value, self._conditions_on_sizes))
+        return False
 
     @cached_property
     def _least_shapes(self) -> list[tuple[Any, list[Any]]]:
