@@ -123,6 +123,22 @@ def test_what_torch_cannot_prove_is_deferred():
     (fix,) = export_of(report)["fixes"]
     assert causes(report) == ["unprovable"] and not unserved
     assert "Dim('n', min=2, max=20)" in fix["code"] and "prefer_deferred" in fix["code"]
+    assert "dynamic_shapes=dynamic_shapes, **options)" in str(report)
+
+
+def test_a_fix_adds_no_minimum_of_zero_and_a_sampled_share_is_called_rough():
+    shapes = ({0: Dim("n", max=4), 1: Dim("m", min=2, max=90_000)},)
+    report = shapesmt.explain(One(lambda m, x: x * 2), rows(1), dynamic_shapes=shapes)
+    assert export_of(report)["fixes"][0]["code"].startswith("n = Dim('n', max=4)\n")
+    assert "rules out about 7" in str(report)
+
+
+def test_the_strip_shows_where_sizes_start_to_work_rather_than_the_example():
+    def body(m, x):
+        return x[59].sum() + x.view(-1, 10, 3).sum()
+
+    report = shapesmt.explain(One(body), rows(800), dynamic_shapes=({0: Dim("n", max=1600)},))
+    assert "^ 60\n" in str(report)
 
 
 def test_an_example_of_one_is_replaced():

@@ -146,3 +146,11 @@ def test_an_onnx_chain_follows_the_graph_and_not_other_values_of_the_same_type(t
     [finding] = shapesmt.load(tmp_path / "m.onnxtxt").check().result.findings
     links = [(link.source, link.origin and link.origin.line) for link in finding.chains()[1].links]
     assert links == [("x", None), ("Transpose", 4)]
+
+
+def test_the_page_opens_with_the_largest_view_that_shows_a_change():
+    spec = shapesmt.Spec.from_text(
+        "dim b in 1..4\ndim h, w in 1..99\nassert b <= 2 and h % 2 == 0 and w % 3 == 0"
+    )
+    page = spec.check().to_html()
+    assert page.index("h by w") < page.index("b by h")

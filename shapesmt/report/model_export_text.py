@@ -26,11 +26,11 @@ _FOLDED = {
 }
 
 
-def _percent(fraction: float) -> str:
+def _percent(fraction: float, *, is_estimate: bool) -> str:
     """Never rounded to all or to nothing."""
-    return (
-        "under 1%" if fraction < 0.01 else "over 99%" if fraction > 0.99 else f"{math.floor(100 * fraction)}%"
-    )
+    if not 0.01 <= fraction <= 0.99:
+        return "under 1%" if fraction < 0.01 else "over 99%"
+    return f"{'about ' * is_estimate}{math.floor(100 * fraction)}%"
 
 
 def _amount(share: Share) -> str:
@@ -39,8 +39,8 @@ def _amount(share: Share) -> str:
         return "every declared size" if share.of_declared else "every size that works"
     if share.kept is not None:
         return f"{share.kept:,} of the {share.working:,} {sizes}"
-    amount = "some" if share.fraction is None else _percent(share.fraction)
-    return f"{'about ' * amount[0].isdigit()}{amount} of the {sizes}"
+    amount = "some" if share.fraction is None else _percent(share.fraction, is_estimate=True)
+    return f"{amount} of the {sizes}"
 
 
 def _formula(text: str) -> str:
@@ -149,7 +149,8 @@ def _error(report: Report, export: ModelExport) -> Item:
 
 def _guard(export: ModelExport, guard: GuardCause, others: list[GuardCause]) -> Item:
     effects = [f"first broken at {sizes_text(guard.first_break or {})}"] * bool(guard.first_break)
-    effects += [f"rules out {_percent(guard.loses)} of the sizes that work"] * bool(guard.loses)
+    share = _percent(guard.loses, is_estimate=guard.is_estimate)
+    effects += [f"rules out {share} of the sizes that work"] * bool(guard.loses)
     details = [guard.detail, *["; ".join(effects)] * bool(effects)]
     details += [f"also {clipped('; '.join(other.guard for other in others), 96)}"] * bool(others)
     # A search that was cut short proposes no change of code, although that is often what helps.
@@ -206,6 +207,8 @@ def _fix(page: Page, label: str, fix: Fix, *, is_first: bool) -> None:
     loses = f"; the smallest that it leaves out is {sizes_text(lost)}" if lost and is_first else ""
     reach = f"{'the export as it is ' * fix.is_declared}serves {_amount(fix.share)}{loses}"
     lines = [] if fix.is_declared else fix.code.split("\n")
+    if any(line.startswith("options = ") for line in lines):
+        lines.append("# Call torch.export.export(..., dynamic_shapes=dynamic_shapes, **options)")
     if fix.example:
         lines.append(f"# Export with example inputs at {sizes_text(fix.example)}")
     if fix.check:

@@ -22,8 +22,9 @@ def figures(picture: Picture) -> list[Html]:
     drawing = _Drawing(picture)
     strips = [picture.strip(name, _STRIP) for name in picture.axes]
     maps = [picture.map(across, up, _MAP) for across, up in combinations(picture.axes, 2)]
-    strips.sort(key=lambda strip: -interest(strip))
-    maps.sort(key=lambda found: -interest(*found.rows))
+    # Of two views that both show a change, the larger shows more than a few batch sizes do.
+    strips.sort(key=lambda strip: (-interest(strip), -len(strip.sizes)))
+    maps.sort(key=lambda found: (-interest(*found.rows), -len(found.rows) * len(found.rows[0].sizes)))
     singles = {strip.dim: drawing.strip(strip) for strip in strips}
     pairs = {f"{found.rows[0].dim} by {found.dim}": drawing.map(found) for found in maps}
     if picture.focus and not drawing.has_focus:

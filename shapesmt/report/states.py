@@ -54,6 +54,8 @@ def picture_of(report: Report) -> Picture | None:
     focus = result.counterexample or next(iter(marks), None)
     marks += [{name: span.min for name, span in spans.items()}]
     marks += [{name: span.max for name, span in spans.items() if span.max is not None}]
+    if export and export.falls_short and export.example:
+        marks.append(export.example)
     if not spans:  # sizes come closest to working where they fail last
         marks += sorted((finding.counterexample for finding in result.findings), key=size_order)[-2:]
     picture = Picture(report.dims, layers, focus, marks, [(r.origin, condition) for r, condition in certain])
@@ -82,5 +84,4 @@ def _export_landmarks(export: ModelExport) -> list[Sizes]:
         return []
     breaks = [guard.first_break for guard in export.guards if guard.first_break]
     lost = [export.share.first_lost] if export.share and export.share.first_lost else []
-    example = [export.example] if export.example and (lost or breaks) else []
-    return [*lost, *sorted(breaks, key=size_order)[:2], *example]
+    return [*lost, *sorted(breaks, key=size_order)[:2]]

@@ -41,7 +41,7 @@ def guard_causes(export: Export, space: Space) -> list[GuardCause]:
         condition = space.facts.simplify(guard.condition)
         lost = sorted(space.select(negate(condition), passing), key=order)
         cause = GuardCause(guard.origin, show(guard.condition), *_asked_by(guard), matters=bool(lost))
-        cause.loses = space.fraction(len(lost)) or 0.0
+        cause.loses, cause.is_estimate = space.fraction(len(lost)) or 0.0, not space.is_listed
         first: Point | None = lost[0] if lost else None
         with suppress(Undecided, LimitError):
             if (lost or not space.is_listed) and _is_possible(space, space.works, *before, negate(condition)):

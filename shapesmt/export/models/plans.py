@@ -98,7 +98,8 @@ class Plan:
             return self._hint(v, span.min, span.max)
         is_root = any(v in variables_of(form) for form in self.derived.values())
         if call.dims[v.name].admits_zero and (span.min, span.step) == (1, 1) and not is_root:
-            span = span._replace(min=0)
+            # torch's default, which the user did not write either.
+            return dim_code(v.name, span._replace(min=0), taken).replace(", min=0", "")
         return dim_code(v.name, span, taken)
 
 

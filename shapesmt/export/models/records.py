@@ -33,6 +33,7 @@ class GuardCause:
     # The least size at which it is the first guard to break, and the share of such working sizes.
     first_break: Sizes | None = None
     loses: float = 0.0
+    is_estimate: bool = False
     remedy: str = ""
 
 
