@@ -1,7 +1,7 @@
 """Hypothesis strategies for a spec's sizes, and for whole inputs."""
 
 import random
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import lru_cache
 from importlib import import_module
 from math import isfinite
@@ -14,7 +14,7 @@ from shapesmt.api.spec import DEFAULT_TIMEOUT, Spec
 from shapesmt.errors import SpecError, did_you_mean
 from shapesmt.sampling import Kind, NoSizes, Sampler
 from shapesmt.sampling.budget import supported
-from shapesmt.sampling.inputs import Ranges, arranged, limits_of
+from shapesmt.sampling.inputs import Ranges, arranged, input_types, limits_of
 from shapesmt.sampling.sampler import Source
 from shapesmt.spec.constraints import Constraints
 
@@ -123,7 +123,7 @@ def _inputs(
         library = import_module(f"shapesmt.sampling.{module}")
     except ModuleNotFoundError as error:
         raise SpecError(f"{module}() needs {error.name}: pip install {error.name}") from None
-    make: Callable[..., dict[str, Any]] = getattr(library, f"{module}_at")
+    make = library.array_of if module == "arrays" else library.tensor_of
     # The data is random, so an invalid size has to fail whatever it is.
     sampler = sampler.where(*supported(constraints, library.objection)).limited(max_elements).for_all_data()
     source = sampler.source(kind, requirement)
@@ -131,7 +131,9 @@ def _inputs(
     @st.composite
     def inputs(draw: st.DrawFn) -> Inputs:
         found, seed = _drawn(source, draw), draw(_integers(0, 2**32 - 1))
-        return Inputs(constraints, found, make(constraints, found, random.Random(seed), values), seed)
+        rng = random.Random(seed)
+        named = {name: make(x, rng) for name, x in input_types(constraints, found, rng, values).items()}
+        return Inputs(constraints, found, named, seed)
 
     return inputs()
 
