@@ -194,3 +194,17 @@ def test_unbounded_dims_are_never_proved_wrongly(seed):
             assert report.valid is None or all(
                 bool(value(report.valid, p)) == (p not in failing) for p in points
             ), claim
+
+
+@pytest.mark.parametrize(
+    ("lines", "verdict"),
+    [
+        # If `loose` is never 0, no data that passes the assumption has `count == n`.
+        ("assume loose + count <= n\nassert count < n", "unknown"),
+        ("assume loose <= n - 1\nassert count < n", "refuted"),
+        ("assume loose + count <= n\nassert n % 2 == 0", "refuted"),
+    ],
+)
+def test_a_failure_does_not_rest_on_a_count_that_may_never_occur(lines, verdict):
+    spec = Spec.from_text(f"dim n in 4..9\nloose = between(0, n, True)\ncount = between(0, n)\n{lines}")
+    assert spec.check().verdict == verdict

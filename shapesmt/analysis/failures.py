@@ -9,7 +9,7 @@ from shapesmt.analysis.result import Finding, Labelled, Remark, Result, Sizes, f
 from shapesmt.smt import OutOfTime, Solution, Undecided
 from shapesmt.spec.constraints import Constraints, Requirement
 from shapesmt.spec.display import placement_text
-from shapesmt.terms import Bool, Evaluator, Facts, either, negate, term_of, total, variables_of
+from shapesmt.terms import Bool, Evaluator, Facts, Formula, Var, either, negate, term_of, total, variables_of
 
 _MAX_REMARKS = 20
 _FOR_OTHER_ANSWERS = 0.25
@@ -105,10 +105,17 @@ class Failures:
                 return
 
     def _check_outcomes_can_occur(self, condition: Bool) -> None:
-        used = set(variables_of(condition))
-        for outcome in reversed(self._constraints.outcomes):
-            if outcome.var in used:
-                used.update(variables_of(outcome.lower, outcome.upper))
+        """The counts that matter are those in the condition, and those that limit one that matters."""
+        outcomes, used = self._constraints.outcomes, set[Var]()
+        bounds = {outcome.var: (outcome.lower, outcome.upper) for outcome in outcomes}
+        pending = variables_of(condition)
+        while pending:
+            if (variable := pending.pop()) in bounds and variable not in used:
+                used.add(variable)
+                assumed = (a.condition for a in self._constraints.assumptions)
+                ties = (c for c in assumed if isinstance(c, Formula) and variable in c.variables)
+                pending += variables_of(*bounds[variable], *ties)
+        for outcome in reversed(outcomes):
             if outcome.is_loose and outcome.var in used:
                 self.is_exact = False
                 place = f"line {outcome.origin.line}" if outcome.origin.line else f"`{outcome.origin.source}`"
