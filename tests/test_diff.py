@@ -206,6 +206,31 @@ def test_a_model_against_a_graph_with_other_names(tmp_path):
     assert shapesmt.diff(tmp_path / "m.onnxtxt", pairs).counterexample == {"n": 44}
 
 
+def positives(least):
+    def forward(x):
+        kept = x[x > 0]
+        if least:
+            torch._check(kept.shape[0] >= least)
+        return kept + 1
+
+    return forward
+
+
+def test_assertions_on_data_neither_lose_sizes_nor_hide_a_loss(tmp_path):
+    def archive(least, most=40):
+        shapes, path = ({0: torch.export.Dim("rows", min=2, max=most)},), tmp_path / f"{least}_{most}.pt2"
+        program = torch.export.export(Call(positives(least)), (torch.ones(8),), dynamic_shapes=shapes)
+        torch.export.save(program, path)
+        return shapesmt.load(path)
+
+    script, checked = traced(positives(1), torch.ones(8)), archive(1)
+    for old, new in [(script, checked), (checked, script), (checked, checked)]:
+        assert shapesmt.diff(old, new).verdict == "proved"
+    assert shapesmt.diff(checked, archive(1, 32)).counterexample == {"x_0": 33}
+    assert shapesmt.diff(checked, archive(2)).verdict == "unknown"
+    assert shapesmt.diff(archive(0), checked).counterexample == {"x_0": 2}
+
+
 def test_a_proof_that_a_real_run_contradicts_is_not_used():
     example = torch.zeros(4, 3, 3)
     report = shapesmt.diff(

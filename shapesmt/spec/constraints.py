@@ -22,6 +22,8 @@ Operands = Iterable[tuple[str, TensorType]]
 Language = Literal["spec", "python", "log", "torch", "onnx"]
 # The op of the outcome that is the number of a loop's turn.
 TURN_OP = "range"
+# How the message of an archive's assertion starts.
+ASSERTION_FAILS = "the program's run-time assertion fails: "
 
 
 def check_dim_name(name: object, origin: Origin | None = None) -> None:

@@ -8,6 +8,7 @@ from shapesmt.analysis.check import trying
 from shapesmt.analysis.describe import Describer
 from shapesmt.analysis.diff.causes import cause_of_loss
 from shapesmt.analysis.diff.matching import PROPERTIES, Matching
+from shapesmt.analysis.diff.promises import unshared_assertions, with_promises, with_shared_promises
 from shapesmt.analysis.diff.version import Working, working
 from shapesmt.analysis.failures import at
 from shapesmt.analysis.outcomes import for_every_outcome, mentions_outcome
@@ -53,7 +54,7 @@ def compare(
     old: Constraints, new: Constraints, names: Mapping[str, str], solver: Solver
 ) -> tuple[Result, Comparison]:
     """Both versions are `settled`."""
-    diff = _Diff(old, new, Matching(old, new, names), solver)
+    diff = _Diff(with_promises(old), new, Matching(old, new, names), solver)
     with trying(diff.result, "finish the comparison"):
         diff.run()
     return diff.result, diff.comparison
@@ -81,7 +82,9 @@ class _Diff:
             result.notes.append(Remark(f"no size worked in {self._old.file}"))
             result.verdict, self.comparison.lost = "proved", "False"
             return
-        new = self._carried_over(working(self._new, solver), candidates)
+        self._new = with_shared_promises(self._new, self._old, self._matching.values, solver)
+        doubted = unshared_assertions(self._new, self._old)
+        new = self._carried_over(working(self._new, solver, doubted), candidates)
         self.comparison.formulas = both(old.declared, old.surely), new.possibly, new.surely
         worked = candidates.where(old.surely)
         lost = not worked.is_empty() and negate(_not_implied(new.possibly, worked))

@@ -1,5 +1,6 @@
 """One side of a comparison: what its check established, as bounds on the sizes that work."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
@@ -14,7 +15,7 @@ from shapesmt.analysis.region import Region
 from shapesmt.analysis.result import Remark, Result
 from shapesmt.errors import Origin
 from shapesmt.smt import Solver, Undecided
-from shapesmt.spec.constraints import Constraints, Gap
+from shapesmt.spec.constraints import Constraints, Gap, Requirement
 from shapesmt.terms import Bool, Facts, all_of, both, negate
 
 
@@ -42,8 +43,8 @@ class Working(NamedTuple):
     doubts: list[Remark]
 
 
-def working(version: Constraints, solver: Solver) -> Working:
-    """`version` is `settled`."""
+def working(version: Constraints, solver: Solver, doubted: Sequence[Requirement] = ()) -> Working:
+    """`version` is `settled`. The data that breaks a `doubted` requirement may not count."""
     declared = _declared(version, solver)
     if Region(solver, [declared]).is_empty():
         return Working(False, False, False, [])
@@ -51,6 +52,11 @@ def working(version: Constraints, solver: Solver) -> Working:
     gaps = _open_gaps(version, conditions, solver)
     doubts = [Remark(gap.reason, gap.origin) for gap in gaps]
     certain = conditions
+    if doubted:
+        certain = [condition for condition in conditions if not mentions_outcome(condition)]
+        doubts += [
+            Remark("the old version's checks on its data may imply this one", r.origin) for r in doubted
+        ]
     # Where only the bounds of a count are known, the count that would fail may never occur.
     if loose := [outcome for outcome in version.outcomes if outcome.is_loose]:
         certain = [condition for condition in conditions if not mentions_outcome(condition)]

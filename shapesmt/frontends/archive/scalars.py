@@ -12,7 +12,7 @@ from shapesmt.rules import calls
 from shapesmt.rules.layouts import layout_of
 from shapesmt.spec import arithmetic
 from shapesmt.spec.arithmetic import Scalar
-from shapesmt.spec.constraints import Message
+from shapesmt.spec.constraints import ASSERTION_FAILS, Message
 from shapesmt.spec.tensor import TensorType, equal_shapes
 from shapesmt.spec.tracing import branch, may_fail_if, message, require, unknown_if
 from shapesmt.terms import Bool, both, negate, total, variables_of
@@ -78,7 +78,7 @@ def _check(recorder: Recorder, condition: Bool, cause: Message) -> None:
 
 def _assertion_text(text: object) -> Message:
     own = str(text).removeprefix("Runtime assertion failed for expression ").partition(" on node '")[0]
-    return (f"the program's run-time assertion fails: {excerpt(own)}",)
+    return (ASSERTION_FAILS + excerpt(own),)
 
 
 def _assert_scalar(recorder: Recorder, self: Any, assert_msg: str = "") -> None:
@@ -93,7 +93,7 @@ def _constrain(least: int | None, recorder: Recorder, size: Any, min: Any = None
     low, high = (None if bound is None else integer(bound) for bound in (least if min is None else min, max))
     holds = both(low is None or integer(size) >= low, high is None or integer(size) <= high)
     span = "..".join("" if bound is None else str(bound) for bound in (low, high))
-    _check(recorder, holds, message("the program's run-time assertion fails: {} is outside {}", size, span))
+    _check(recorder, holds, message(ASSERTION_FAILS + "{} is outside {}", size, span))
 
 
 def _assert_metadata(
