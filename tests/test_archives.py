@@ -444,3 +444,11 @@ def test_random_damage_gives_a_report_or_an_error(tmp_path):
         )
         codes.add(result.exit_code)
     assert {1, 2} <= codes
+
+
+def test_a_deferred_guard_is_told_in_the_dims_of_the_report(saved):
+    model = Model(lambda m, x, y: x + x[::2].repeat_interleave(2, 0))
+    options = {"dynamic_shapes": ({0: N},), "prefer_deferred_runtime_asserts_over_guards": True}
+    report = shapesmt.load(saved(torch.export.export(model, (torch.randn(8, 6),), **options))).check()
+    messages = [finding["message"] for finding in report.findings if "assertion" in finding["message"]]
+    assert messages and all("x_0" in message and "Eq(" not in message for message in messages)

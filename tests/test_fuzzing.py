@@ -292,3 +292,12 @@ def test_onnxruntime(tmp_path):
     assert found(spec.fuzz(runs=20)) == [("shape", {"n": 2})]
     with pytest.raises(AssertionError, match=r"`wide` is float32\[2, 4\]"):
         spec.reproduce({"n": 2})
+
+
+def test_a_place_in_an_installed_package_is_named_from_the_package_on(tmp_path):
+    (folder := tmp_path / "site-packages" / "nets").mkdir(parents=True)
+    (path := folder / "rare.shape").write_text(
+        "dim n in 1..9\ntensor x: float32[n]\nassert n > 1\nassert n < 9\n"
+    )
+    text = str(shapesmt.load(path).fuzz(runs=1))
+    assert "missed: nets/rare.shape:" in text

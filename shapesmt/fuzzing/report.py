@@ -8,6 +8,7 @@ from shapesmt.analysis.result import shown, sizes_text
 from shapesmt.errors import Origin, printable
 from shapesmt.fuzzing.records import Coverage, Failure
 from shapesmt.report.escaping import inert
+from shapesmt.report.page import place_text
 
 _MAX_LISTED = 6
 _TITLES = {
@@ -107,7 +108,7 @@ class FuzzReport:
         where = f"at {sizes_text(failure.sizes)}, " * bool(failure.sizes)
         first = f", first at {sizes_text(failure.first)}" * (failure.first != failure.sizes)
         return [
-            f"{origin or self.file}: error: {_TITLES[kind]}",
+            f"{place_text(origin or self.file)}: error: {_TITLES[kind]}",
             *([f"{origin.line:4} | {origin.source}"] if origin and origin.source else []),
             f"     = {where}with {_DATA[failure.case.data]}",
             f"     = predicted: {predicted}",
@@ -128,7 +129,7 @@ class FuzzReport:
         if coverage.ranges:
             ranges = (f"{name} in {low}..{high}" for name, (low, high) in coverage.ranges.items())
             lines.append(f"Sizes run: {', '.join(ranges)}")
-        requirements = [(f"{origin}: {text}", hit) for origin, text, hit in coverage.requirements]
+        requirements = [(f"{place_text(origin)}: {text}", hit) for origin, text, hit in coverage.requirements]
         lines += _covered("Branches taken", list(coverage.branches.items()))
         return lines + _covered("Requirements seen to fail", requirements)
 

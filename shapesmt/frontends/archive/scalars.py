@@ -1,10 +1,11 @@
 """The nodes that compute with sizes, and those that assert something of them."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from shapesmt.errors import SpecError
+from shapesmt.errors import LimitError, SpecError
 from shapesmt.frontends.archive.recorder import Recorder
 from shapesmt.frontends.dsl.functions import integer, scalar
 from shapesmt.frontends.text import excerpt
@@ -15,8 +16,10 @@ from shapesmt.spec.arithmetic import Scalar
 from shapesmt.spec.constraints import ASSERTION_FAILS, Message
 from shapesmt.spec.tensor import TensorType, equal_shapes
 from shapesmt.spec.tracing import branch, may_fail_if, message, require, unknown_if
-from shapesmt.terms import Bool, both, negate, total, variables_of
+from shapesmt.terms import Bool, both, negate, show, total, variables_of
 from shapesmt.terms.floats import to_float
+
+_GENERATED = "Runtime assertion failed for expression "
 
 
 def _need(condition: Bool, problem: str, /, *, raises: bool = True) -> None:
@@ -77,12 +80,16 @@ def _check(recorder: Recorder, condition: Bool, cause: Message) -> None:
 
 
 def _assertion_text(text: object) -> Message:
-    own = str(text).removeprefix("Runtime assertion failed for expression ").partition(" on node '")[0]
+    own = str(text).removeprefix(_GENERATED).partition(" on node '")[0]
     return (ASSERTION_FAILS + excerpt(own),)
 
 
 def _assert_scalar(recorder: Recorder, self: Any, assert_msg: str = "") -> None:
-    _check(recorder, arithmetic.truth(scalar(self)), _assertion_text(assert_msg))
+    condition = arithmetic.truth(scalar(self))
+    if str(assert_msg).startswith(_GENERATED) and {v.role for v in variables_of(condition)} == {"dim"}:
+        with suppress(LimitError):
+            assert_msg = show(condition)  # torch's own text calls the dims s6 and the like
+    _check(recorder, condition, _assertion_text(assert_msg))
 
 
 def _assert_tensor(recorder: Recorder, self: Any, assert_msg: str = "a tensor is false") -> None:
