@@ -7,6 +7,7 @@ import numpy as np
 
 from shapesmt.frontends import stored
 from shapesmt.frontends.onnx.constants import array_of
+from shapesmt.frontends.onnx.logarithms import curve_of, truncated
 from shapesmt.frontends.onnx.recorder import recorder
 from shapesmt.frontends.onnx.sources import free_roots
 from shapesmt.frontends.onnx.values import Tensor
@@ -78,6 +79,8 @@ def _computed_twin(x: Tensor, y: TensorType, depth: int) -> TensorType:
 
     builder = recorder()
     y = x.holds(y, operand) if x.holds else y
+    if curve := curve_of(x):
+        y = truncated(_with_freedom(y, "fixed"), curve, twin(curve.source, depth + 1))
     builder.constraints.supply.follow(
         (builder.twins[each] for each in x.inputs if each in builder.twins), [y]
     )
