@@ -172,14 +172,14 @@ class Spec:
     def write_onnx(
         self, path: str | os.PathLike[str], *, timeout: float | Deadline = DEFAULT_TIMEOUT
     ) -> None:
-        """Saves a copy of an ONNX model, with the shapes that it has at the declared sizes."""
+        """Saves a copy of an ONNX model, with shapes that are right at every size that runs."""
         if self._onnx is None:
             raise SpecError(
                 "only an ONNX model can be written with its shapes", Origin(self._constraints.file)
             )
-        from shapesmt.frontends.onnx.writing import write_model
+        from shapesmt.export.onnx_shapes import write_with_shapes
 
-        write_model(self._onnx, self.shapes(timeout=timeout), os.fspath(path))
+        write_with_shapes(self._onnx, os.fspath(path), Solver(deadline_of(timeout)))
 
     def ranges(self, *, timeout: float = DEFAULT_TIMEOUT) -> dict[str, tuple[int, int | None]]:
         """Each dim's least and greatest declared size. Raises SpecError, with the sources, on a conflict."""

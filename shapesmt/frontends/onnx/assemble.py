@@ -61,6 +61,11 @@ def read_onnx(
     return followed
 
 
+def followed_again(followed: Followed, dims: Mapping[str, DimDeclaration], deadline: Deadline) -> Followed:
+    """With other ranges, and without the assumptions that the caller gave."""
+    return _follow(followed.loaded, dims, deadline)
+
+
 def _sorted(loaded: Loaded, error: UndefinedValue) -> ir.Model:
     model = loaded.model
     if model is loaded.source:  # the caller's own; `clone` refuses nodes that are out of order
@@ -92,8 +97,12 @@ def _follow(loaded: Loaded, overrides: Mapping[str, DimDeclaration], deadline: D
             builder.node = ""
             builder.gap(True, f"{error} before the whole graph was followed")
         node_requirements = len(constraints.requirements)
-        with deadline.extended(1):
-            claims.record()
+        try:
+            with deadline.extended(1):
+                claims.record()
+        except OutOfTime as error:
+            builder.node = ""
+            builder.gap(True, f"{error} before all of the stored shapes were checked")
     _name_tensors(constraints, evaluator.values, model.graph)
     constraints.lineage.graph = partial(_steps, model.graph, places)
     given = {value.name or "": evaluator.values[value] for value in fed}

@@ -9,11 +9,16 @@ from shapesmt.frontends.onnx.element_types import CODES
 from shapesmt.frontends.onnx.inputs import axes_of
 from shapesmt.frontends.onnx.places import Places, label_of, text_of
 from shapesmt.frontends.onnx.recorder import Recorder
-from shapesmt.frontends.onnx.values import Tensor
+from shapesmt.frontends.onnx.values import Maybe, Plain, Tensor, TensorSequence
 from shapesmt.frontends.text import excerpt
 from shapesmt.spec.constraints import Cases, Requirement
 from shapesmt.spec.tracing import message
 from shapesmt.terms import Bool, Int, all_of, both, same
+
+_KINDS: dict[type, tuple[type, str]] = {
+    ir.TensorType: (Tensor, "a tensor"),
+    ir.SequenceType: (TensorSequence, "a sequence"),
+}
 
 
 class Claims:
@@ -40,14 +45,23 @@ class Claims:
                     continue
                 stored = None if value.shape is None else tuple(axes_of(value))
                 for condition, arm in x.arms if type(x) is Cases else ((True, x),):
-                    if (
-                        type(arm) is Tensor
-                        and (key := (path, condition, arm.key, stored, value.dtype)) not in seen
-                    ):
+                    if (key := (path, condition, arm.key, stored, type(value.type), value.dtype)) not in seen:
                         seen.add(key)
                         self._verify(value, stored, arm, both(path, condition), is_main=graph is self._main)
 
-    def _verify(self, value: ir.Value, stored: Any, x: Tensor, when: Bool, *, is_main: bool) -> None:
+    def _verify(self, value: ir.Value, stored: Any, x: Plain, when: Bool, *, is_main: bool) -> None:
+        kind = _KINDS.get(type(value.type))
+        # An optional may be given as its content.
+        if kind and not isinstance(x, Maybe) and not isinstance(x, kind[0]):
+            self._claim(value, when, False, "the type of {}, but it is {}", kind[1], x.type_name)
+        elif isinstance(x, Tensor):
+            self._verify_tensor(value, stored, x, when, is_main=is_main)
+        elif isinstance(x, TensorSequence):
+            for run in x.runs:
+                is_there = both(when, self._builder.axioms.simplify(run.count >= 1))
+                self._verify_tensor(value, stored, run.element, is_there, is_main=False)
+
+    def _verify_tensor(self, value: ir.Value, stored: Any, x: Tensor, when: Bool, *, is_main: bool) -> None:
         if value.dtype not in (None, ir.DataType.UNDEFINED, CODES[x.dtype]):
             self._claim(value, when, False, "the dtype {}, but it has {}", _dtype_text(value), x.dtype)
         if stored is None:
@@ -65,6 +79,8 @@ class Claims:
     def _size(self, axis: int | str | None, actual: Int, *, binds: bool) -> Int | None:
         if not isinstance(axis, str):
             return axis
+        if self._is_pasted(axis, actual):
+            return actual
         if not binds:
             return (
                 dimensions.expression(axis, self._inputs_sizes)
@@ -78,6 +94,15 @@ class Claims:
                 known = dimensions.expression(axis, {k: v for k, v in named.items() if v is not None})
             self._sizes[axis] = actual if known is None else known
         return self._sizes[axis]
+
+    def _is_pasted(self, axis: str, actual: Int) -> bool:
+        """torch's exporter pastes an input's `past + seq` into other expressions without parentheses."""
+        for text in () if axis in self._inputs_sizes or axis.isidentifier() else self._inputs_sizes:
+            if text in axis and not text.isidentifier():
+                size = dimensions.expression(axis.replace(text, f"({text})"), self._inputs_sizes)
+                if size is not None and self._builder.axioms.proves(size == actual):
+                    return True
+        return False
 
     def _claim(self, value: ir.Value, when: Bool, holds: Bool, template: str, *args: object) -> None:
         builder, node = self._builder, value.producer()

@@ -29,7 +29,8 @@ def array_of(stored: Any) -> Any:
 
 def absence_of(stored: ir.ExternalTensor) -> str:
     name, file = excerpt(stored.name or ""), excerpt(str(stored.location))
-    return f"`{name}` is stored in the external data file {file}, which is missing or cannot be read"
+    subject = f"`{name}`" if name else "a constant"
+    return f"{subject} is stored in the external data file {file}, which is missing or cannot be read"
 
 
 def listed(values: Sequence[Any], dtype: str, shape: tuple[int, ...]) -> Tensor:

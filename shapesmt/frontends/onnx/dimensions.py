@@ -12,12 +12,13 @@ from shapesmt.terms import Int, term_of, variable
 _NAME = re.compile(r"(?<![\w.])[A-Za-z_]\w*(?![\w.(])")
 # Without one of these, a name such as `batch-size` or `height/width` is not taken for arithmetic.
 _ARITHMETIC = re.compile(r"[+*%(]|(?<!\w)\d| [-/]+ ")
-_NO_NAME = ("", "?", "-1", "None", "none", "null")
+_HYPHENATED = re.compile(r"\w+(?:-\w+)+")
+_NO_NAME = re.compile(r"|\?|-\d+|None|none|null")
 _MAX_LENGTH = 1000
 
 
 def is_nameless(text: str | None) -> bool:
-    return text is None or text.strip() in _NO_NAME
+    return text is None or bool(_NO_NAME.fullmatch(text.strip()))
 
 
 def identifier_for(text: str) -> str:
@@ -41,6 +42,7 @@ def expression(text: str, sizes: Mapping[str, Int]) -> Int | None:
 def is_expression(text: str, plain: set[str]) -> bool:
     """`plain` has the names that stand alone on some axis."""
     names = names_in(text)
-    if text.isidentifier() or not (_ARITHMETIC.search(text) or plain.intersection(names)):
+    is_arithmetic = _ARITHMETIC.search(text) and not _HYPHENATED.fullmatch(text)  # `dim-0` is a name
+    if text.isidentifier() or not (is_arithmetic or plain.intersection(names)):
         return False
     return expression(text, {name: term_of(variable(name)) for name in names}) is not None

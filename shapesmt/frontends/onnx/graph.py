@@ -91,6 +91,8 @@ class Evaluator:
         values, builder, constant = self.values, self._recorder, self._constants.of
         results = builder.results.setdefault((builder.path, scope.opsets.get("")), {})
         for value in graph.initializers.values():
+            if value.const_value is None:
+                raise SpecError(f"the initializer `{excerpt(value.name or '')}` has no tensor")
             values[value] = self.keyed(constant(value.const_value))
         for node in graph:
             op_type, outputs = node.op_type, node.outputs
@@ -109,6 +111,7 @@ class Evaluator:
                 key = (
                     op_type,
                     node.domain,
+                    node.overload,
                     len(outputs),
                     *attributes.items(),
                     *[x and x.key for x in inputs],
@@ -122,7 +125,7 @@ class Evaluator:
             looks = builder.looks
             found, is_new = self._step(node, inputs, attributes, scope)
             values.update(zip(outputs, found, strict=True))
-            if key and is_new and builder.looks == looks and not node.overload:
+            if key and is_new and builder.looks == looks:
                 results[key] = found
             builder.settle()
         if scope.attributes is None:

@@ -1,5 +1,6 @@
 """Declaring a graph's inputs, and the dims in their shapes."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
@@ -33,6 +34,9 @@ def axes_of(value: ir.Value) -> Iterator[int | str | None]:
 class Inputs:
     def __init__(self, graph: ir.Graph, builder: Recorder, overrides: Mapping[str, DimDeclaration]) -> None:
         self._builder, self._overrides = builder, overrides
+        names = Counter(value.name for value in graph.inputs)
+        if twice := next((name for name, count in names.items() if count > 1), None):
+            raise SpecError(f"the model has two inputs named `{excerpt(twice)}`")
         texts = [axis for value in fed_inputs(graph) for axis in axes_of(value) if isinstance(axis, str)]
         self._plain = {text for text in texts if text.isidentifier()}
         self._taken = {name for text in texts for name in dimensions.names_in(text)}
@@ -66,7 +70,7 @@ class Inputs:
             return TensorSequence(inner.dtype, (Run(self._size(None, f"{name}_length"), inner),))
         if isinstance(kind, ir.OptionalType) and isinstance(inner, Tensor | TensorSequence):
             self._builder.op = "optional"
-            return Maybe(self._builder.outcome(0, 1, value, is_loose=True) >= 1, inner, inner.type_name)
+            return Maybe(self._builder.outcome(0, 1, value) >= 1, inner, inner.type_name)
         self._builder.gap(True, f"the type of the input `{name}` is not followed")
         return None
 
@@ -82,6 +86,9 @@ class Inputs:
             assert size is not None
             if not self._builder.axioms.proves(size >= 0):
                 self._builder.assume(size >= 0)
+            if stated := self._overrides.get(axis):
+                with self._builder.at(stated.origin, stated.text):
+                    self._builder.assume(stated.extent.holds(size))
             self.sizes[axis] = size
         elif axis not in self.sizes:
             self.sizes[axis] = self._dim(axis, is_own=True)

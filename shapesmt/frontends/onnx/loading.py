@@ -3,12 +3,14 @@
 import logging
 import os
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 import onnx
 import onnx_ir as ir
 from google.protobuf.message import DecodeError
+from onnx_ir.external_data import _all_tensors
 
 from shapesmt.errors import Origin, SpecError
 from shapesmt.frontends.onnx.stand_ins import readable
@@ -53,8 +55,26 @@ def read_model(source: Source) -> Loaded:
     file = os.fspath(source)
     proto, text = read_proto(file)
     model = _deserialized(proto, file)
-    ir.external_data.set_base_dir(model.graph, Path(file).absolute().parent)
+    for graph in _outer_graphs(model):
+        ir.external_data.set_base_dir(graph, Path(file).absolute().parent)
     return Loaded(model, file, source, text)
+
+
+def _outer_graphs(model: ir.Model) -> list[ir.Graph]:
+    return [model.graph, *(function.graph for function in model.functions.values())]
+
+
+def stored_tensors(model: ir.Model) -> list[ir.TensorProtocol]:
+    """The initializers and constants of every graph and function."""
+    return [t for graph in _outer_graphs(model) for t in _all_tensors(graph, include_attributes=True)]
+
+
+def graphs_in(graph: onnx.GraphProto) -> Iterator[onnx.GraphProto]:
+    yield graph
+    for node in graph.node:
+        for attribute in node.attribute:
+            if attribute.HasField("g"):
+                yield from graphs_in(attribute.g)
 
 
 def read_proto(file: str) -> tuple[onnx.ModelProto, str]:
@@ -96,7 +116,12 @@ def _deserialized(proto: onnx.ModelProto, file: str) -> ir.Model:
         raise SpecError("this is not an ONNX model: it has no graph", Origin(file))
     try:
         _check_names([proto.graph, *proto.functions])
-        return ir.serde.deserialize_model(readable(proto))
+        model = ir.serde.deserialize_model(proto := readable(proto))
+        # onnx_ir gives an input that is also an output the type which is stored for the output.
+        for declared, value in zip(proto.graph.input, model.graph.inputs, strict=True):
+            if value.is_graph_output():
+                ir.serde.deserialize_value_info_proto(declared, value)
+        return model
     except SpecError as error:
         raise error.at(Origin(file)) from None
     except (ir.serde.SerdeError, ValueError, IndexError, TypeError) as error:
