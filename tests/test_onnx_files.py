@@ -1,5 +1,7 @@
 """What lies around the ops: inputs, stored types, external data, and the copy that `--write` saves."""
 
+from pathlib import Path
+
 import numpy as np
 import onnx
 import onnx_ir as ir
@@ -165,6 +167,13 @@ def test_the_copy_computes_the_same_at_sizes_that_were_not_declared(tmp_path, en
     session = onnxruntime.InferenceSession(written(tmp_path, HEAD % end, **options).SerializeToString())
     for n in range(5):
         assert session.run(None, {"x": np.ones(n, np.float32)})[0].tolist() == [min(n, end)]
+
+
+def test_a_loop_of_no_turns_gets_no_case_of_its_own(tmp_path):
+    from_onnx(Path(__file__).parents[1] / "corpus/onnx/loop_cache.onnxtxt").write_onnx(tmp_path / "out.onnx")
+    graph = onnx.load(tmp_path / "out.onnx").graph
+    [grown] = [info for info in (*graph.value_info, *graph.output) if info.name == "grown"]
+    assert axes(grown) == ["past + steps", 4]
 
 
 def test_a_pinned_dim_is_written_into_the_inputs(tmp_path):

@@ -17,8 +17,8 @@ from shapesmt.frontends.onnx.writing import write_model
 from shapesmt.smt import OutOfTime, Solver, Undecided
 from shapesmt.spec.builder import missing
 from shapesmt.spec.constraints import Cases, Constraints, Extent
-from shapesmt.spec.tensor import TensorType
-from shapesmt.terms import Bool, Facts, Int, negate, same, term_of
+from shapesmt.spec.tensor import TensorType, equal_shapes
+from shapesmt.terms import Bool, Facts, Int, implies, negate, same, term_of
 
 
 def write_with_shapes(declared: Followed, file: str, solver: Solver) -> None:
@@ -69,10 +69,13 @@ class _Shortener:
     def of(self, value: Cases[TensorType]) -> Cases[TensorType]:
         if not self._holds(negate(missing(value))):
             return Cases((), is_partial=True)
-        return Cases(
-            tuple(
-                (path, replace(x, shape=tuple(map(self._size, x.shape))))
-                for path, x in value.arms
-                if self._positive.simplify(path) is not False or not self._holds(negate(path))
+        arms = [(path, replace(x, shape=tuple(map(self._size, x.shape)))) for path, x in value.arms]
+        usual = [x for path, x in arms if self._positive.simplify(path) is not False]
+        if len(usual) == 1 < len(arms):
+            one = usual[0]
+            alike = (
+                implies(path, x.dtype == one.dtype and equal_shapes(x.shape, one.shape)) for path, x in arms
             )
-        )
+            if all(map(self._holds, alike)):
+                return Cases(((True, one),))
+        return Cases(tuple(arm for arm in arms if arm[1] in usual or not self._holds(negate(arm[0]))))
