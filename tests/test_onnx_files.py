@@ -56,6 +56,11 @@ def test_malformed_inputs_and_initializers_are_refused():
         from_onnx(model)
 
 
+def test_an_optional_input_that_is_read_unchecked_refutes_no_size():
+    model = model_of("g (optional(float[n]) o) => (y) { y = OptionalGetElement (o) }")
+    assert by_rules(model).verdict == "unknown"
+
+
 def test_the_caller_can_give_an_optional_input():
     graph = """g (float[n] x, optional(float[k]) o) => (y) {
       has = OptionalHasElement (o)

@@ -22,8 +22,8 @@ from shapesmt.frontends.onnx.values import (
     like,
 )
 from shapesmt.rules.arguments import with_size, without_axis
-from shapesmt.spec.tracing import branch, fail, require, simplified, unknown_if
-from shapesmt.terms import Int, same, select, total, within
+from shapesmt.spec.tracing import branch, fail, may_fail_if, require, simplified, unknown_if
+from shapesmt.terms import Int, negate, same, select, total, variables_of, within
 
 
 def _sequence(dtype: str, runs: list[Run]) -> TensorSequence:
@@ -174,7 +174,11 @@ def has_element(x: Plain | None = None) -> Tensor:
 def get_element(x: Plain) -> Plain:
     if not isinstance(x, Maybe):
         return x
-    require(x.is_present, "{op} is given an optional without a value")
+    # Whether the caller leaves an input out is no matter of sizes, and so refutes none.
+    if any(var.role == "outcome" for var in variables_of(x.is_present)):
+        may_fail_if(negate(x.is_present), "{op} fails if its optional has no value")
+    else:
+        require(x.is_present, "{op} is given an optional without a value")
     if x.content is None:
         fail("{op} is given an optional without a value")
     return x.content
